@@ -76,11 +76,13 @@ struct node_traits {
   bool pure = true;       ///< may be pruned, merged and folded
   bool fallible = false;  ///< may fail the run
   overwrite in_place = overwrite::never;
-  bool takes_epilogue = false;  ///< can apply an expression to its output as it stores it
-  bool axis_wise = false;       ///< commutes with transposition; its attributes are equal groups, one for each axis
-  bool layout = false;          ///< a transposition that an operator added for its kernel's sake
-  index cost = 0;               ///< arithmetic operations, or elements moved
-  index scratch = 0;            ///< bytes that it needs while it runs
+  bool takes_epilogue = false;      ///< can apply an expression to its output as it stores it
+  bool axis_wise = false;           ///< commutes with transposition; its attributes are equal groups, one for each axis
+  bool layout = false;              ///< a transposition that an operator added for its kernel's sake
+  bool contiguous_inputs = false;   ///< its input tensors must lie side by side, in order
+  bool contiguous_outputs = false;  ///< likewise
+  index cost = 0;                   ///< arithmetic operations, or elements moved
+  index scratch = 0;                ///< bytes that it needs while it runs
 };
 
 struct node {
