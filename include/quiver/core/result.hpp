@@ -31,7 +31,10 @@ class [[nodiscard]] result : public tl::expected<T, quiver::error> {
 
  public:
   using base::base;
-  result() = default;
+  // Were it defaulted, `return {}` would first fill the room for an error with zeros.
+  constexpr result()  // NOLINT(*-equals-default)
+    requires std::is_default_constructible_v<base>
+  {}
   result(base other) : base(std::move(other)) {}                             // NOLINT(*-explicit-*)
   result(quiver::error failure) : base(tl::unexpect, std::move(failure)) {}  // NOLINT(*-explicit-*)
 
