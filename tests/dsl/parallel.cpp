@@ -91,6 +91,31 @@ TEST_CASE("every executor gives the serial results bit for bit, and the serial f
   });
 }
 
+TEST_CASE("a large product of one row is split by its columns, with the serial result") {
+  using row = qv::tensor<float, 1, 1003>;
+  using matrix = qv::tensor<float, 200, 1003>;
+  constexpr qv::graph net = [](qv::builder& g, qv::value<qv::tensor<float, 1, 200>> x, qv::value<row> bias) {
+    return qv::matmul(x, g.weight<matrix>("w")) + bias;
+  };
+  std::vector<float> numbers(matrix::size());
+  for (int k = 0; float& one : numbers) one = std::sin(static_cast<float>(++k));
+  qv::weights weights;
+  REQUIRE(weights.set("w", numbers, matrix::shape));
+  const auto model = qv::compile(net, weights).value();
+  const auto x = wave<qv::tensor<float, 1, 200>>(1);
+  auto serial = model.instantiate();
+  const auto expected = output_of<row>(serial, x, wave<row>(2));
+
+  std::atomic<int> asked;
+  qv::pool unanswered{4, [&](const qv::pool::helper&) { ++asked; }};
+  qv::pool workers{4};
+  for (qv::pool* threads : {&unanswered, &workers}) {
+    auto parallel = model.instantiate(qv::dynamic_parallel{*threads});
+    for (int run = 0; run < 20; ++run) REQUIRE(output_of<row>(parallel, x, wave<row>(2)) == expected);
+  }
+  CHECK(asked == 3);
+}
+
 /// Returns whether another thread came here too, within a time that only a hang exceeds.
 bool meet(std::atomic<int>* arrived) {
   ++*arrived;

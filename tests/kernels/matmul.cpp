@@ -147,6 +147,35 @@ TEST_CASE_TEMPLATE("skipping a row's zeros changes no sum, even with weights tha
   }
 }
 
+template <class T, packing P>
+void check_column_shares() {
+  std::mt19937 random{8};
+  const auto below = [&](index limit) { return static_cast<index>(random() % static_cast<unsigned>(limit)); };
+  for (int trial = 0; trial < 60; ++trial) {
+    const sizes s{1 + below(8), 1 + below(trial < 4 ? 3000 : 100), 1 + below(5 * P.width)};
+    const problem<T> p{P, s, random};
+    const auto share = [&](const fenced<T>& c, index begin, index end) {
+      matmul_part<T, P>(p.a.data(), p.packed.data(), c.data(), s.depth, s.columns, no_epilogue{},
+                        work_range{index{0}, s.rows}, work_range{begin, end});
+    };
+    const fenced<T> whole{s.rows * s.columns};
+    share(whole, 0, s.columns);
+    REQUIRE(support::first_wrong<T>(whole, p.sums) == "");
+
+    const index begin = below(divide_up(s.columns, P.width)) * P.width;
+    const index end = std::min(begin + ((1 + below(3)) * P.width), s.columns);
+    const fenced<T> part{s.rows * s.columns};
+    share(part, begin, end);
+    for (index i = 0; i < std::ssize(part); ++i)
+      REQUIRE((i % s.columns >= begin && i % s.columns < end ? part[i] == whole[i] : std::isnan(part[i])));
+  }
+}
+
+TEST_CASE("a share of the columns has the bits of the whole product, and leaves the others alone") {
+  check_column_shares<float, packing{1, 8 * simd::lanes<float>}>();
+  check_column_shares<float, packing{6, 2 * simd::lanes<float>}>();
+}
+
 TEST_CASE("matmul covers a matrix larger than the caches") {
   std::mt19937 random{3};
   constexpr packing layout{6, 2 * simd::lanes<float>};

@@ -21,7 +21,7 @@ void split(pool& workers, index count, index grain, const Visit& visit) {
     std::atomic<index> next{};
 
     void help() {
-      const index least = count / (8 * threads);
+      const index least = count / (16 * threads);
       for (index begin = next.load(std::memory_order_relaxed); begin < count;) {
         const index size = round_up(std::max({(count - begin) / (2 * threads), least, index{1}}), grain);
         if (!next.compare_exchange_weak(begin, begin + size, std::memory_order_relaxed)) continue;

@@ -81,29 +81,36 @@ void multiply_rows(const auto& source, index row, index count, const T* packed, 
 }
 
 /// Multiplies the rows in `work` of a source by a packed matrix, into a `destination`. A fixed range ends on a tile of
-/// just the right height.
+/// just the right height. Only the columns in `across` are done: it starts where a panel does, and ends so or at the
+/// last.
 template <packing P, class T, class Begin, class End>
-void multiply(const auto& source, const T* packed, auto columns, const auto& to, work_range<Begin, End> work) {
+void multiply(const auto& source, const T* packed, auto columns, const auto& to, work_range<Begin, End> work,
+              auto across) {
   // The depth is never cut, so each sum stays in its register until it is finished, and C is written once.
   const index panel_bytes = std::max<index>(source.runs.taps * source.runs.depth, 1) * P.width * index{sizeof(T)};
   const index block =
       work.end - work.begin > P.height ? std::max<index>(block_bytes / panel_bytes, 1) * P.width : index{columns};
-  for (index first = 0; first < columns; first += block) {
+  for (index first = across.begin; first < across.end; first += block) {
+    const index last = std::min<index>(first + block, across.end);
     if constexpr (is_fixed<Begin> && is_fixed<End>) {
       constexpr index rest = (End::value - Begin::value) % P.height;
       constexpr index end = End::value - rest;
 #pragma GCC unroll 1
       for (index row = Begin::value; row < end; row += P.height) {
-        multiply_rows<P, P.height>(source, row, P.height, packed, columns, first, first + block, to);
+        multiply_rows<P, P.height>(source, row, P.height, packed, columns, first, last, to);
       }
-      if constexpr (rest > 0) multiply_rows<P, rest>(source, end, rest, packed, columns, first, first + block, to);
+      if constexpr (rest > 0) multiply_rows<P, rest>(source, end, rest, packed, columns, first, last, to);
     } else {
       for (index row = work.begin; row < work.end; row += P.height) {
-        multiply_rows<P, P.height>(source, row, std::min(P.height, work.end - row), packed, columns, first,
-                                   first + block, to);
+        multiply_rows<P, P.height>(source, row, std::min(P.height, work.end - row), packed, columns, first, last, to);
       }
     }
   }
+}
+
+template <packing P>
+void multiply(const auto& source, const auto* packed, auto columns, const auto& to, auto work) {
+  multiply<P>(source, packed, columns, to, work, all_of(columns));
 }
 
 /// A row-major matrix as a source.
@@ -134,21 +141,30 @@ constexpr index matmul_scratch_bytes(index /*rows*/, index /*depth*/, index /*co
   return 0;
 }
 
-/// Computes the rows in `work` of C [rows, columns] = A [rows, depth] B, for B packed as `P`. A and C are row-major and
-/// do not overlap. Each output passes through `epilogue` once (see `no_epilogue`), and has the same bits however the
-/// rows are shared out. Integers wrap, and take no epilogue. Call it from a `QUIVER_KERNEL`, which inlines it whole.
+/// Computes the rows in `work` and the columns in `across` of C [rows, columns] = A [rows, depth] B, for B packed as
+/// `P`. `across` is cut at multiples of `P.width`. A and C are row-major and do not overlap. Each output passes through
+/// `epilogue` once (see `no_epilogue`), and has the same bits however the work is shared out. Integers wrap, and take
+/// no epilogue. Call it from a `QUIVER_KERNEL`, which inlines it whole.
 template <class T, packing P, class Epilogue>
-void matmul(const T* a, const T* packed, T* c, auto /*rows*/, auto depth, auto columns, const Epilogue& epilogue,
-            auto work, std::byte* /*scratch*/ = nullptr) {
+void matmul_part(const T* a, const T* packed, T* c, auto depth, auto columns, const Epilogue& epilogue, auto work,
+                 auto across) {
   if constexpr (std::is_floating_point_v<T>) {
-    multiply<P>(dense_source<T>{a, depth}, packed, columns, destination<T, Epilogue>{c, columns, epilogue}, work);
+    multiply<P>(dense_source<T>{a, depth}, packed, columns, destination<T, Epilogue>{c, columns, epilogue}, work,
+                across);
   } else {
     static_assert(P.transposed && std::is_same_v<Epilogue, no_epilogue>);
     for (index r = work.begin; r < work.end; ++r) {
-      for (index n = 0; n < columns; ++n)
+      for (index n = across.begin; n < across.end; ++n)
         c[(r * columns) + n] = wrapping_dot(a + (r * depth), packed + (n * depth), depth);
     }
   }
+}
+
+/// The same, for all the columns.
+template <class T, packing P, class Epilogue>
+void matmul(const T* a, const T* packed, T* c, auto /*rows*/, auto depth, auto columns, const Epilogue& epilogue,
+            auto work, std::byte* /*scratch*/ = nullptr) {
+  matmul_part<T, P>(a, packed, c, depth, columns, epilogue, work, all_of(columns));
 }
 
 #if defined(__clang__) && defined(__OPTIMIZE__)

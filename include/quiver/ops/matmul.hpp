@@ -109,15 +109,26 @@ struct pack_kernel {
 
 template <index MostRows, index Rows, index Depth, index Columns, class Epilogue>
 struct matmul_kernel {
-  static constexpr index units = Rows;
+  /// A few rows make too few tiles to share, and each thread would read all the weights for them.
+  static constexpr bool by_columns = Rows > 0 && Rows <= 32 && Columns >= 16 * Rows;
+
   template <class T>
-  static constexpr index grain = kernels::packing_for<T>(MostRows, Depth, Columns).height;
+  static constexpr kernels::packing layout = kernels::packing_for<T>(MostRows, Depth, Columns);
+
+  static constexpr index units = by_columns ? Columns : Rows;
+  template <class T>
+  static constexpr index grain = by_columns ? layout<T>.width : layout<T>.height;
 
   template <class T>
   QUIVER_KERNEL static void run(T* y, auto work, const T* x, const T* packed, const auto*... extra) {
     const void* const operands[]{nullptr, extra...};  // NOLINT(*-avoid-c-arrays)
-    kernels::matmul<T, kernels::packing_for<T>(MostRows, Depth, Columns)>(
-        x, packed, y, MostRows, fixed<Depth>{}, fixed<Columns>{}, reading<Epilogue>(operands), work);
+    if constexpr (by_columns) {
+      kernels::matmul_part<T, layout<T>>(x, packed, y, fixed<Depth>{}, fixed<Columns>{}, reading<Epilogue>(operands),
+                                         all_of(fixed<Rows>{}), work);
+    } else {
+      kernels::matmul<T, layout<T>>(x, packed, y, MostRows, fixed<Depth>{}, fixed<Columns>{},
+                                    reading<Epilogue>(operands), work);
+    }
   }
 };
 
@@ -130,10 +141,10 @@ struct batched_matmul_kernel {
 
   template <class T>
   static void run(T* y, auto work, const T* x, const T* packed) {
+    using each = matmul_kernel<Rows, Rows, Depth, Columns, kernels::no_epilogue>;
     const auto one = [&](index batch, index left, index right) {
-      matmul_kernel<Rows, Rows, Depth, Columns, kernels::no_epilogue>::run(
-          y + (batch * Rows * Columns), all_of(fixed<Rows>{}), x + (left * Rows * Depth),
-          packed + (right * kernels::packed_size(Depth, Columns, sizeof(T))));
+      each::run(y + (batch * Rows * Columns), all_of(fixed<each::units>{}), x + (left * Rows * Depth),
+                packed + (right * kernels::packed_size(Depth, Columns, sizeof(T))));
     };
     kernels::iterate<kernels::rank_of<decltype(Batches)>>(Batches, work, std::make_index_sequence<2>{}, one, 0, index{},
                                                           index{});
