@@ -70,22 +70,47 @@ constexpr ids by_critical_path(const dependencies& d) {
   return order;
 }
 
-/// Each unit's worker: dealt out by critical path or as written, or all to the first, whichever ends soonest.
+/// Cuts each stretch of units that wait for one another into equal shares, a lane for each. Where stretches follow each
+/// other like the rows of a grid, they then flow through the lanes with one signal each.
+constexpr ids along_chains(const dependencies& d, int workers) {
+  const auto continues = [&](int unit) {
+    const list<int> before = d.before(unit);
+    int k = 0;
+    while (k < before.size && before.data[k] != unit - 1) ++k;
+    return k < before.size;
+  };
+  ids lanes(d.units.size, none);
+  for (int unit = 0, end = 0; unit < lanes.size;) {
+    index total = d.costs.data[end++];
+    while (end < lanes.size && continues(end)) total += d.costs.data[end++];
+    for (index so_far = 0; unit < end; so_far += d.costs.data[unit++])
+      lanes.data[unit] = static_cast<int>((so_far + (d.costs.data[unit] / 2)) * workers / total);
+  }
+  return lanes;
+}
+
+/// Each unit's worker: all to the first, or dealt out as written, by critical path or along chains, whichever ends
+/// soonest.
 constexpr ids assign_lanes(const dependencies& d, int workers) {
   ids written(d.units.size, none);
-  index alone = 0;
+  index shortest = 0;
   for (int unit = 0; unit < written.size; ++unit) {
     written.data[unit] = unit;
-    alone += d.costs.data[unit];
+    shortest += d.costs.data[unit];
   }
-  ids as_written(d.units.size, none);
+  ids best(d.units.size, 0);
+  const auto consider = [&](ids lanes) {
+    const index length = simulate(d, written, workers, lanes);
+    if (length >= shortest) return;
+    shortest = length;
+    best = std::move(lanes);
+  };
+  consider(ids(d.units.size, none));
   ids critical_first(d.units.size, none);
-  const index first = simulate(d, written, workers, as_written);
   simulate(d, by_critical_path(d), workers, critical_first);
-  const index second = simulate(d, written, workers, critical_first);
-  if (std::min(first, second) >= alone) return ids(d.units.size, 0);  // NOLINT(*-braced-init-list)
-  if (first <= second) return as_written;
-  return critical_first;
+  consider(std::move(critical_first));
+  consider(along_chains(d, workers));
+  return best;
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA
