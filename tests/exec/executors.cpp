@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <quiver/exec/lane_executor.hpp>
 #include <quiver/exec/pool.hpp>
 #include <quiver/exec/split.hpp>
+#include <quiver/exec/stage_executor.hpp>
 #include <quiver/exec/stealing_executor.hpp>
 
 #include "support/borrowed_threads.hpp"
@@ -173,6 +175,40 @@ TEST_CASE_TEMPLATE("independent tasks overlap, after a sleep too", Executor, lan
       std::this_thread::sleep_for(trial % 25 == 0 ? 20ms : trial * 3us);
     }
   }
+}
+
+TEST_CASE("a helper takes over the rest of a run from whichever task holds the caller up") {
+  qv::pool workers{3};
+  std::mt19937 random{40};
+  for (int trial = 0; trial < 200; ++trial) {
+    tasks graph = random_tasks(random, 200);
+    const int last = static_cast<int>(graph.lanes.size()) + 1;
+    const auto stuck = static_cast<int>(random() % static_cast<unsigned>(last));
+    graph.lanes.resize(graph.lanes.size() + 2);
+    support::meeting both{2};
+    REQUIRE(agrees_with_serial<stealing_executor>(workers, graph, 1, [&](int task) {
+      if (task == stuck || task == last) both.attend();
+    }));
+    REQUIRE(both.took_place());
+  }
+}
+
+TEST_CASE("stages run with no help from their caller, and can go while their helper has other work") {
+  qv::pool workers{2};
+  const auto pass = [](void*, std::size_t, std::atomic<std::int64_t>& done, std::int64_t end) noexcept { done = end; };
+  std::atomic<bool> gone;
+  std::jthread splitter;
+  {
+    qv::detail::stage_executor stages{workers, 3, pass, nullptr};
+    stages.admit(5);
+    REQUIRE(support::eventually([&] { return stages.finished() == 5; }));
+    stages.admit(6);
+    splitter = std::jthread{[&] {
+      while (!gone) qv::detail::split(workers, 2, 1, [](qv::detail::work_range<>) { std::this_thread::yield(); });
+    }};
+    std::this_thread::sleep_for(1ms);
+  }
+  gone = true;
 }
 
 }  // namespace

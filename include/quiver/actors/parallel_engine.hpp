@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -61,13 +62,29 @@ struct shared_run {
   earliest_failure failed{};
 
   static void run(void* self, int task) noexcept {
-    static constexpr auto all = functions(std::make_integer_sequence<int, Program::plan.tasks.size>{});
+    static constexpr auto all = functions(std::make_integer_sequence<int, tasks>{});
     all[static_cast<std::size_t>(task)](*static_cast<shared_run*>(self));
   }
 
+  static bool run_in_order(void* self, solo& progress) noexcept {
+    return [&]<int... G>(std::integer_sequence<int, G...>) {
+      return (run_group<G * group>(*static_cast<shared_run*>(self), progress,
+                                   std::make_integer_sequence<int, std::min(group, tasks - (G * group))>{}) &&
+              ...);
+    }(std::make_integer_sequence<int, divide_up(tasks, group)>{});
+  }
+
  private:
+  static constexpr int tasks = Program::plan.tasks.size;
+  static constexpr int group = 128;  ///< clang folds 256 operands at most
+
+  template <int First, int... K>
+  QUIVER_NOINLINE static bool run_group(shared_run& self, solo& progress, std::integer_sequence<int, K...> /*tasks*/) {
+    return ((run_task<First + K>(self), progress.advance()) && ...);
+  }
+
   template <int Task>
-  static void run_task(shared_run& self) noexcept {
+  QUIVER_NOINLINE static void run_task(shared_run& self) noexcept {
     constexpr rows steps = Program::plan.tasks.data[Task].steps;
     [[maybe_unused]] constexpr int first_step = Program::plan.links.data[steps.first];
     using members = sequence<Program, steps.first, steps.count>;
@@ -122,6 +139,8 @@ class parallel_engine {
     temporaries<program>::prepare(now.common);
     if constexpr (program::plan.tasks.size == 1) {
       shared::run(&now, 0);
+    } else if constexpr (program::plan.tasks.size > 1 && Kind == strategy::stealing) {
+      executor_.run({shared::run, &now, shared::run_in_order});
     } else if constexpr (program::plan.tasks.size > 1) {
       executor_.run({shared::run, &now});
     }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <quiver/core/platform.hpp>
+#include <quiver/exec/lookout.hpp>
 #include <quiver/exec/patience.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
@@ -19,7 +20,7 @@ class restraint {
     const std::int64_t tasks = work();
     const clock::time_point end = clock::now();
     if (tasks == 0) return 0;
-    const bool worth_it = end - start > for_taking + (tasks * for_each_task);
+    const bool worth_it = end - start > for_taking + (tasks * moving_a_task);
     pause_ = worth_it ? pause_ / 4 : std::clamp(2 * pause_, for_taking, longest);
     for (patience waiting; !worth_it && !over() && clock::now() < end + pause_;) waiting.wait();
     return tasks;
@@ -28,7 +29,6 @@ class restraint {
  private:
   using clock = std::chrono::steady_clock;
   static constexpr std::chrono::nanoseconds for_taking{250};
-  static constexpr std::chrono::nanoseconds for_each_task{60};
   static constexpr std::chrono::nanoseconds longest{16'000};
 
   std::chrono::nanoseconds pause_{};

@@ -1,20 +1,25 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/exec/lookout.hpp>
 #include <quiver/exec/patience.hpp>
 #include <quiver/exec/pool.hpp>
-#include <quiver/exec/restraint.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
 /// Passes numbered steps through a row of stages. A stage takes them in order, on one thread at a time, and only counts
 /// those that it has finished. A thread takes all that wait at a stage, so a backlog costs less for each step.
+///
+/// Tiny stages are fastest on one thread, but look slow while several share them. So helpers work in stints, and
+/// between those they all stand back, to see how the callers do alone.
 class stage_executor {
  public:
   /// Carries out one stage for the steps from `done` up to `end`, and releases each into `done`.
@@ -22,6 +27,12 @@ class stage_executor {
 
   stage_executor(pool& workers, std::size_t stages, runner run, void* context)
       : stages_(stages + 1), run_(run), context_(context), offer_(workers, *this, false) {}
+
+  stage_executor(const stage_executor&) = delete;
+  stage_executor(stage_executor&&) = delete;
+  stage_executor& operator=(const stage_executor&) = delete;
+  stage_executor& operator=(stage_executor&&) = delete;
+  ~stage_executor() { ending_.store(true, std::memory_order_relaxed); }
 
   /// Lets the steps before `end` in. One thread at a time may call it.
   void admit(std::int64_t end) {
@@ -45,18 +56,40 @@ class stage_executor {
   }
 
   void help() {
-    restraint caution;
-    for (patience waiting; !waiting.exhausted();)
-      rest_unless(caution.take([&] { return advance(); }, [] { return false; }), waiting);
+    for (patience waiting; !ending_.load(std::memory_order_relaxed);) {
+      if (const clock::time_point end = stint_end_.load(std::memory_order_relaxed); clock::now() > end) stand_back(end);
+      const std::int64_t steps_run = advance();
+      if (steps_run == 0 && waiting.exhausted()) return;
+      rest_unless(steps_run, waiting);
+    }
   }
 
  private:
+  using clock = std::chrono::steady_clock;
+  static constexpr clock::duration shortest_stint = std::chrono::microseconds{1};
+
   struct stage {
     alignas(line_bytes) std::atomic<std::int64_t> done;
     alignas(line_bytes) std::atomic<bool> held;
   };
 
   void invite() const { offer_.invite(static_cast<int>(stages_.size()) - 1); }
+
+  /// Watches until a helper finds that help is wanted. Each stint that follows a slow pace is longer than the last.
+  void stand_back(clock::time_point ended) {
+    using namespace std::chrono_literals;
+    const auto steps_passed = [&] {
+      std::int64_t sum = 0;
+      for (const stage& one : stages_) sum += one.done.load(std::memory_order_relaxed);
+      return sum;
+    };
+    const auto over = [&] { return stint_end_.load(std::memory_order_relaxed) != ended; };
+    const pace seen = lookout{.first_look = 1us, .grace = 32us}.watch(steps_passed, over);
+    const clock::duration longer = std::min<clock::duration>(4 * stint_.load(std::memory_order_relaxed), 2ms);
+    const clock::duration stint = seen == pace::brisk ? shortest_stint : longer;
+    if (stint_end_.compare_exchange_strong(ended, clock::now() + stint, std::memory_order_relaxed))
+      stint_.store(stint, std::memory_order_relaxed);
+  }
 
   void rest_unless(std::int64_t steps_run, patience& waiting) {
     if (steps_run > 0) {
@@ -87,7 +120,10 @@ class stage_executor {
   std::vector<stage> stages_;  ///< the first only counts what is admitted
   runner run_;
   void* context_;
-  posting offer_;
+  alignas(line_bytes) std::atomic<clock::time_point> stint_end_;
+  std::atomic<clock::duration> stint_{shortest_stint};
+  std::atomic<bool> ending_;  ///< a helper that finds other threads' loops to share would otherwise never leave
+  alignas(line_bytes) posting offer_;
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -11,6 +11,7 @@
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/exec/lookout.hpp>
 #include <quiver/exec/patience.hpp>
 #include <quiver/exec/pool.hpp>
 #include <quiver/exec/restraint.hpp>
@@ -21,6 +22,10 @@ namespace quiver::detail::inline QUIVER_ISA {
 
 /// Runs each task when its count of signals is full. A thread goes straight on to one task that it has made ready, and
 /// leaves the others in its deque for any idle thread. It ignores lanes: signals must say all.
+///
+/// Counting costs more than a tiny task does. So the caller begins alone, in the order of the numbers, while one helper
+/// watches. If the tasks take long enough, the helper gives the signals that are owed, and the run is shared from
+/// there.
 class stealing_executor {
  public:
   stealing_executor(pool& workers, const task_graph& graph)
@@ -43,13 +48,14 @@ class stealing_executor {
   }
 
   void run(task_runner runner) {
-    if (tasks_.size() == 2) return;
-    ++round_;
+    if (count() == 0) return;
     for (seat& one : seats_) one.ready.clear(tasks_.size());
-    run_in_progress now{*this, runner};
+    const bool at_once = runs_to_share_at_once_ > 0;
+    runs_to_share_at_once_ -= at_once ? 1 : 0;
+    run_in_progress now{*this, runner, nullptr, solo{at_once}};
     const posting offer{*workers_, now, false};
     now.offer = &offer;
-    now.work(seats_.front(), static_cast<int>(tasks_.size()) - 2);
+    now.lead(at_once);
   }
 
  private:
@@ -69,31 +75,79 @@ class stealing_executor {
 
   task_info& at(int task) { return tasks_[static_cast<std::size_t>(task)]; }
 
-  /// Whether this is the last signal that `task` needs. Counts only grow, so no run has to reset them.
+  /// Of the graph's own tasks. It is also the number of the one before them all, and the next is that of the one after.
+  [[nodiscard]] int count() const { return static_cast<int>(tasks_.size()) - 2; }
+
+  std::span<const int> successors_of(int task) {
+    return {successors_.data() + at(task).first, static_cast<std::size_t>(at(task).successors)};
+  }
+
+  /// Whether this is the last signal that `task` needs. The last one clears the count for the next run.
   bool arrive(int task) {
     const std::uint32_t needed = at(task).needed;
-    return needed == 1 ||
-           arrived_[static_cast<std::size_t>(task)].fetch_add(1, std::memory_order_acq_rel) + 1 == needed * round_;
+    if (needed == 1) return true;
+    std::atomic<std::uint32_t>& arrived = arrived_[static_cast<std::size_t>(task)];
+    if (arrived.fetch_add(1, std::memory_order_acq_rel) + 1 < needed) return false;
+    arrived.store(0, std::memory_order_relaxed);
+    return true;
   }
 
   struct run_in_progress {
     stealing_executor& self;  // NOLINT(*-ref-data-members)
     task_runner runner;
     const posting* offer = nullptr;
+    solo progress;
     alignas(line_bytes) std::atomic<bool> finished{};
+
+    void lead(bool at_once) {
+      if (!at_once && run_alone()) return finished.store(true, std::memory_order_relaxed);
+      seat& own = self.seats_.front();
+      drain(own, pass_on(own, at_once ? self.count() : progress.ended() - 1));
+      work(own, true);
+    }
+
+    /// Returns false if a helper has interrupted it.
+    bool run_alone() {
+      offer->invite(1);
+      if (runner.run_in_order != nullptr) return runner.run_in_order(runner.context, progress);
+      for (int task = 0, end = self.count(); task < end; ++task) {
+        runner(task);
+        if (!progress.advance()) return false;
+      }
+      return true;
+    }
 
     void help() {
       for (seat& one : std::span{self.seats_}.subspan(1)) {
         if (one.taken.exchange(true, std::memory_order_acquire)) continue;
-        work(one, no_task);
+        if (!progress.interrupted()) share_when_slow(one);
+        work(one, false);
         return one.taken.store(false, std::memory_order_release);
       }
     }
 
+    void share_when_slow(seat& own) {
+      const auto over = [&] { return finished.load(std::memory_order_relaxed); };
+      const pace seen = lookout{std::chrono::nanoseconds{400}}.watch([&] { return progress.ended(); }, over);
+      const int running = over() ? no_task : progress.interrupt();
+      if (running < 0 || running == self.count()) return;
+      if (seen == pace::still) self.runs_to_share_at_once_ = 15;  // watching such long tasks only delays the others
+
+      const auto signal_for = [&](int ended) {
+        for (const int successor : self.successors_of(ended)) {
+          if (successor > running && self.arrive(successor)) own.ready.push(successor);
+        }
+      };
+      signal_for(self.count());
+      for (int ended = 0; ended < running; ++ended) signal_for(ended);
+      if (const int first = own.ready.pop(); first != no_task) {
+        invite_all();
+        drain(own, first);
+      }
+    }
+
     /// The caller stays to the end. A helper leaves when it runs out of patience, and is invited again with new work.
-    void work(seat& own, int first) {
-      const bool is_caller = first != no_task;
-      if (is_caller) drain(own, first);
+    void work(seat& own, bool is_caller) {
       for (patience waiting; !finished.load(std::memory_order_acquire) && (is_caller || !waiting.exhausted());) {
         if (const int stolen = steal(own); stolen != no_task) {
           own.caution.take([&] { return drain(own, stolen); },
@@ -114,28 +168,30 @@ class stealing_executor {
       return no_task;
     }
 
+    void invite_all() const { offer->invite(static_cast<int>(self.seats_.size()) - 1); }
+
+    /// Gives the signals of a task that has ended, and returns the one to run next.
+    int pass_on(seat& own, int ended) {
+      int next = no_task;
+      bool spare = false;
+      for (const int successor : self.successors_of(ended)) {
+        if (!self.arrive(successor)) continue;
+        if (next == no_task) {
+          next = successor;
+        } else {
+          own.ready.push(successor);
+          spare = true;
+        }
+      }
+      if (spare || next == no_task) invite_all();
+      return next != no_task ? next : own.ready.pop();
+    }
+
     /// Runs `task`, and all that becomes ready and is not stolen. Returns how many tasks that was.
     int drain(seat& own, int task) {
-      const int end = static_cast<int>(self.tasks_.size()) - 1;
+      const int end = self.count() + 1;
       int count = 0;
-      for (; task != no_task && task != end; ++count) {
-        if (task < end - 1) runner(task);
-        int next = no_task;
-        bool shared = false;
-        const task_info& done = self.at(task);
-        for (const int successor : std::span{self.successors_}.subspan(static_cast<std::size_t>(done.first),
-                                                                       static_cast<std::size_t>(done.successors))) {
-          if (!self.arrive(successor)) continue;
-          if (next == no_task) {
-            next = successor;
-          } else {
-            own.ready.push(successor);
-            shared = true;
-          }
-        }
-        if (shared || next == no_task) offer->invite(static_cast<int>(self.seats_.size()) - 1);
-        task = next != no_task ? next : own.ready.pop();
-      }
+      for (; task != no_task && task != end; task = pass_on(own, task), ++count) runner(task);
       if (task == end) finished.store(true, std::memory_order_release);
       return count;
     }
@@ -146,7 +202,7 @@ class stealing_executor {
   std::vector<int> successors_;
   std::vector<std::atomic<std::uint32_t>> arrived_;
   std::vector<seat> seats_;
-  std::uint32_t round_ = 0;
+  int runs_to_share_at_once_ = 0;
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA

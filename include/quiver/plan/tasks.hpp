@@ -124,6 +124,8 @@ constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) 
       b.lane = p.tasks.data[first].lane;
       if (task != first) b.at.in = space::arena;
       if (p.tasks.data[task].lane != b.lane) b.shared = true;
+      // So that they are packed: each step in flight then brings fewer cache lines through the stages.
+      if (task != first && b.small && p.mode.kind == strategy::pipeline) b.shared = true;
     }
   }
 }
