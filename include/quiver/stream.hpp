@@ -4,5 +4,5 @@
 
 #include <quiver/parallel.hpp>
 //
+#include <quiver/actors/stream_view.hpp>
 #include <quiver/dsl/stream.hpp>
-#include <quiver/dsl/stream_view.hpp>

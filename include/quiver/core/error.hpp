@@ -80,7 +80,7 @@ class error {
   /// The line that made that node; line 0 if there is none.
   [[nodiscard]] location where() const { return where_; }
 
-  /// Which step of a stream, or which run of an observed instance, failed; else -1.
+  /// Which step of a stream or of `run_steps`, or which run of an observed instance, failed; else -1.
   [[nodiscard]] std::int64_t sequence() const { return sequence_; }
 
   /// `step 7: file:line: node: cause`, less what is not known.

@@ -30,7 +30,7 @@ struct binding {
   /// What is wrong with the argument, or null. The first bounded argument sets `length`.
   QUIVER_INLINE static const char* check(index& /*length*/) { return nullptr; }
 
-  /// Called when the run has succeeded.
+  /// The output actor calls it when the run has succeeded.
   QUIVER_INLINE static void finish() {}
 };
 

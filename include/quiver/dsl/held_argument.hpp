@@ -26,6 +26,8 @@ class held_argument {
 
   void give(auto& to) { *static_cast<T*>(to.address()) = std::move(*object_); }  // NOLINT(*-unchecked-optional-access)
 
+  void release() { object_.reset(); }
+
  private:
   std::optional<T> object_;
 };
@@ -38,10 +40,9 @@ class held_argument<T> {
 
   void* take(auto& from) { return __builtin_memcpy(bytes_, from.address(), size(from)); }
 
-  void give(auto& to) {
-    __builtin_memcpy(to.address(), bytes_, size(to));
-    to.finish();
-  }
+  void give(auto& to) { __builtin_memcpy(to.address(), bytes_, size(to)); }
+
+  static void release() {}
 
  private:
   static constexpr std::size_t capacity = sizeof(T);  // NOLINT(bugprone-sizeof-expression): it may be a pointer
@@ -57,6 +58,7 @@ template <class T>
 class held_argument<T&> {
  public:
   static void* take(auto& from) { return from.address(); }
+  static void release() {}
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <quiver/actors/kept.hpp>
+#include <quiver/actors/loop_count.hpp>
 #include <quiver/actors/serial_engine.hpp>
 #include <quiver/actors/weight_cell.hpp>
 #include <quiver/core/block.hpp>
@@ -71,12 +72,19 @@ class instance {
       return {};  // `compile` has stopped the build
     } else if constexpr (detail::has_structs<ports>) {
       const auto run_on = [&]<class... Members>(Members&&... members) {
-        return runner::run(engine_, next_run(), std::forward<Members>(members)...);
+        return runner::run(engine_, memory(), next_number(), std::forward<Members>(members)...);
       };
       return std::apply(run_on, detail::spread(ports{}, std::forward<Arguments>(arguments)...));
     } else {
-      return runner::run(engine_, next_run(), std::forward<Arguments>(arguments)...);
+      return runner::run(engine_, memory(), next_number(), std::forward<Arguments>(arguments)...);
     }
+  }
+
+  /// Does `count` runs with the same arguments, and moves from none of them. A variable that is an input and an output
+  /// goes from each step to the next. The first failure ends it, and its `sequence()` is how many steps had succeeded.
+  template <class... Arguments>
+  result<> run_steps(std::int64_t count, Arguments&&... arguments) {
+    return loop_count_actor::fire(count, [&] { return run(arguments...); });
   }
 
   /// Returns the state, and the objects that the instance owns, to how they began. If one of their constructors throws,
@@ -105,6 +113,13 @@ class instance {
     return engine_.chosen();
   }
 
+  /// What `to_text` and `to_dot` print. `automatic` has three.
+  static constexpr const detail::plan& plan()
+    requires(!requires(const engine& own) { own.chosen(); })
+  {
+    return engine::program::plan;
+  }
+
  private:
   friend model<Source>;
   template <class, class, class...>
@@ -119,15 +134,16 @@ class instance {
     reset();
   }
 
-  QUIVER_INLINE detail::run_setting next_run() {
-    return {arena_.data(), state_.data(), weights_.current(), sizeof...(Observers) > 0 ? runs_++ : 0};
-  }
+  QUIVER_INLINE detail::step_memory memory() { return {arena_.data(), state_.data(), weights_.current()}; }
+
+  /// Only observers can see a run's number.
+  QUIVER_INLINE std::int64_t next_number() { return sizeof...(Observers) > 0 ? runs_.count() : 0; }
 
   detail::run_in_flight::link in_flight_;  // first, so that a move waits before it takes anything
   detail::weight_cell<store> weights_;
   detail::block arena_;
   detail::kept<program, space::state> state_;
-  std::int64_t runs_ = 0;
+  loop_count_actor runs_;
   [[no_unique_address]] engine engine_;
 };
 

@@ -17,6 +17,13 @@
 #include <quiver/dsl/instance.hpp>
 #include <quiver/dsl/program.hpp>
 
+namespace quiver::detail::inline QUIVER_ISA {
+
+template <class Executor, class Source>
+concept executor_for = requires { typename Executor::template engine<programs<Source>, watchers<>>; };
+
+}  // namespace quiver::detail::inline QUIVER_ISA
+
 namespace quiver::inline QUIVER_ISA {
 
 /// A graph with its weights packed. It never changes, is cheap to copy, and any number of threads may share it.
@@ -32,6 +39,23 @@ class model {
   static constexpr std::size_t state_bytes = program::plan.bytes.state;
   static constexpr std::size_t weight_bytes = program::plan.bytes.store;
   static constexpr std::size_t alignment = detail::line_bytes;
+
+  /// The arena of an instance with another executor, or with observers.
+  template <class Executor, class... Observers>
+  static constexpr std::size_t arena_bytes_with =
+      Executor::template engine<detail::programs<Source>, detail::watchers<Observers...>>::arena_bytes;
+
+  /// The actors that begin and end each step. Each member of a struct counts as an input or an output.
+  using data_prepare = data_prepare_actor<program>;
+  using loop_count = loop_count_actor;
+
+  template <int Number>
+    requires(Number >= 0 && Number < program::plan.inputs.size)
+  using data_source = detail::data_source_of<program, Number>;
+
+  template <int Number>
+    requires(Number >= 0 && Number < program::plan.output_names.size)
+  using output = detail::output_of<program, Number>;
 
   /// The actors of a run, numbered in the order in which they fire. A branch or a loop comes after those inside it.
   static constexpr int actors = program::plan.steps.size - detail::first_run_step<program>;
@@ -76,28 +100,37 @@ class model {
   }
 
   /// A new instance, with its memory from the heap. The executor's pool and the observers must outlive it.
-  template <class Executor = serial, class... Observers>
-    requires requires { typename Executor::template engine<detail::programs<Source>, detail::watchers<Observers...>>; }
+  template <detail::executor_for<Source> Executor = serial, class... Observers>
   [[nodiscard]] instance<Source, Executor, Observers...> instantiate(const Executor& executor = {},
                                                                      Observers&... observers) const {
-    using engine = typename Executor::template engine<detail::programs<Source>, detail::watchers<Observers...>>;
-    return {store_, on_heap(engine::arena_bytes), on_heap(state_bytes), executor, observers...};
+    return {store_, on_heap(arena_bytes_with<Executor, Observers...>), on_heap(state_bytes), executor, observers...};
   }
 
   /// One that works in the caller's arena, which must outlive it. Instances that never run at once may share an arena.
-  [[nodiscard]] result<instance_type> instantiate(std::span<std::byte> arena) const {
-    if (result<> fits = check("arena", arena, arena_bytes); !fits) return std::move(fits.error());
-    return instance_type{store_, detail::block{arena.data()}, on_heap(state_bytes), serial{}};
+  template <detail::executor_for<Source> Executor = serial, class... Observers>
+  [[nodiscard]] result<instance<Source, Executor, Observers...>> instantiate(std::span<std::byte> arena,
+                                                                             const Executor& executor = {},
+                                                                             Observers&... observers) const {
+    if (result<> fits = check("arena", arena, arena_bytes_with<Executor, Observers...>); !fits)
+      return std::move(fits.error());
+    return instance<Source, Executor, Observers...>{store_, detail::block{arena.data()}, on_heap(state_bytes), executor,
+                                                    observers...};
   }
 
-  /// One that keeps its state in the caller's memory too, and so needs no heap.
-  [[nodiscard]] result<instance_type> instantiate(std::span<std::byte> arena, std::span<std::byte> state) const {
-    if (result<> fits = check("arena", arena, arena_bytes); !fits) return std::move(fits.error());
+  /// One that keeps its state in the caller's memory too. On the default executor, it then needs no heap.
+  template <detail::executor_for<Source> Executor = serial, class... Observers>
+  [[nodiscard]] result<instance<Source, Executor, Observers...>> instantiate(std::span<std::byte> arena,
+                                                                             std::span<std::byte> state,
+                                                                             const Executor& executor = {},
+                                                                             Observers&... observers) const {
+    constexpr std::size_t needed = arena_bytes_with<Executor, Observers...>;
+    if (result<> fits = check("arena", arena, needed); !fits) return std::move(fits.error());
     if (result<> fits = check("state", state, state_bytes); !fits) return std::move(fits.error());
-    if (detail::overlap({arena.data(), 0, arena_bytes}, {state.data(), 0, state_bytes}, false)) {
+    if (detail::overlap({arena.data(), 0, needed}, {state.data(), 0, state_bytes}, false)) {
       return error{errc::invalid_argument, "the arena and the state overlap"};
     }
-    return instance_type{store_, detail::block{arena.data()}, detail::block{state.data()}, serial{}};
+    return instance<Source, Executor, Observers...>{store_, detail::block{arena.data()}, detail::block{state.data()},
+                                                    executor, observers...};
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -11,103 +12,134 @@
 
 #include <quiver/actors/kept.hpp>
 #include <quiver/actors/parallel_engine.hpp>
+#include <quiver/actors/weight_cell.hpp>
 #include <quiver/core/block.hpp>
 #include <quiver/core/float_mode.hpp>
 #include <quiver/core/platform.hpp>
-#include <quiver/dsl/arguments.hpp>
-#include <quiver/dsl/held_argument.hpp>
+#include <quiver/dsl/argument_actors.hpp>
+#include <quiver/dsl/data_prepare.hpp>
+#include <quiver/dsl/fields.hpp>
+#include <quiver/dsl/program.hpp>
 #include <quiver/dsl/run.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-/// The steps that a stream has in flight, each with its own arguments and arena, and the stages that they go through.
-template <class Program, class Watchers, class Inputs = std::make_integer_sequence<int, Program::plan.inputs.size>,
-          class Outputs = std::make_integer_sequence<int, Program::plan.output_names.size>>
+/// The `Steps` of a compiled graph's stream: its weights, its state, and for each step in flight its own arguments and
+/// arena.
+template <class Source, class Watchers,
+          class Inputs = std::make_integer_sequence<int, program<Source>::plan.inputs.size>,
+          class Outputs = std::make_integer_sequence<int, program<Source>::plan.output_names.size>>
 class pipeline;
 
-template <class Program, class Watchers, int... I, int... O>
-class pipeline<Program, Watchers, std::integer_sequence<int, I...>, std::integer_sequence<int, O...>> {
-  using arguments = arguments_of<Program>;
-  static constexpr int inputs = sizeof...(I);
-  static constexpr bool can_fail = Program::plan.can_fail();
-
+template <class Source, class Watchers, int... I, int... O>
+class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_sequence<int, O...>> {
  public:
-  static constexpr std::size_t stages = Program::plan.tasks.size;
+  using staged_program = program<Source, Watchers::mode(strategy::pipeline)>;
+  using store = kept<program<Source>, space::store>;
+  using outputs = std::tuple<typename output_of<staged_program, O>::type...>;
 
-  template <int K>
-  using output = typename arguments::template type<inputs + K>;
-
-  pipeline(std::size_t in_flight, std::byte* state, const pooled<Watchers>& context) : slots_(in_flight) {
+  pipeline(std::size_t places, pool& workers, std::shared_ptr<const store> weights, Watchers watchers)
+      : weights_(std::move(weights)), slots_(places) {
     for (slot& one : slots_) {
       one.common.arena = one.arena.data();
-      one.common.state = state;
-      one.common.context = context;
-      ((one.common.arguments[inputs + O] = std::get<O>(one.outputs).as_output()), ...);
-      temporaries<Program>::prepare(one.common);
+      one.common.context = {{watchers, 0}, &workers};
+      (output<O>::connect(one.common, std::get<O>(one.outputs)), ...);
+      temporaries<staged_program>::prepare(one.common);
     }
+    reset_state<program<Source>>(state_.data(), weights_.current());
   }
 
-  [[nodiscard]] std::int64_t capacity() const { return std::ssize(slots_); }
+  static constexpr std::size_t stage_count() { return staged_program::plan.tasks.size; }
+
+  /// The steps before `finished` have ended.
+  void adopt(std::shared_ptr<const store> weights, std::int64_t finished) {
+    weights_.offer(std::move(weights), finished);
+  }
 
   /// Copies or moves the inputs of step `number` into its slot.
   template <class... Arguments>
-  result<> fill(std::int64_t number, std::byte* store, Arguments&&... given) {
-    return [&]([[maybe_unused]] auto&&... bound) -> result<> {
-      slot& own = at(number);
-      own.common.length = -1;
-      if (failure failed; !arguments::fit(0, own.common.length, failed, bound...)) return failed.take();
-      ((own.common.arguments[I] = std::get<I>(own.inputs).take(bound)), ...);
-      own.common.store = store;
-      own.common.context.sequence = number;
-      return {};
-    }(bind<typename arguments::template type<I>, true, I>(std::forward<Arguments>(given))...);
+  result<> fill(std::int64_t number, Arguments&&... given) {
+    using ports = typename traced<Source>::input_ports;
+    static_assert(sizeof...(Arguments) == std::tuple_size_v<ports>, "quiver: push takes one argument for each input");
+    const auto bind_all = [&]<class... Each>(Each&&... each) {
+      return begin(number, source<I>::bind(std::forward<Each>(each))...);
+    };
+    return std::apply(bind_all, spread(ports{}, std::forward<Arguments>(given)...));
   }
 
   bool has_failed(std::int64_t number) { return can_fail && at(number).failed.has_value(); }
 
   /// The error of a step that has failed, which its slot then forgets.
   error take_error(std::int64_t number) {
+    at(number).release_inputs();
     return std::exchange(at(number).failed, std::nullopt).value();  // NOLINT(*-unchecked-optional-access)
   }
 
   /// Hands over the outputs of a step that has succeeded.
   template <class... Arguments>
   result<> deliver(std::int64_t number, Arguments&&... wanted) {
-    return [&]([[maybe_unused]] auto&&... bound) -> result<> {
-      slot& own = at(number);
-      if (failure failed; !arguments::fit(inputs, own.common.length, failed, bound...)) return failed.take();
-      (std::get<O>(own.outputs).give(bound), ...);
-      return {};
-    }(bind<output<O>, false, O>(std::forward<Arguments>(wanted))...);
+    using ports = typename traced<Source>::output_ports;
+    static_assert(sizeof...(Arguments) == std::tuple_size_v<ports>, "quiver: pop takes one argument for each output");
+    const auto bind_all = [&]<class... Each>(Each&&... each) {
+      return end(at(number), output<O>::template bind<O>(std::forward<Each>(each))...);
+    };
+    return std::apply(bind_all, spread(ports{}, std::forward<Arguments>(wanted)...));
   }
 
   /// A `stage_executor::runner`.
   static void run(void* self, std::size_t stage, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {
-    static constexpr auto all = functions(std::make_integer_sequence<int, stages>{});
-    [[maybe_unused]] const float_mode_of<Program> mode{};
+    static constexpr auto all = functions(std::make_integer_sequence<int, stage_count()>{});
+    [[maybe_unused]] const float_mode_of<staged_program> mode{};
     all[stage](*static_cast<pipeline*>(self), done, end);
   }
 
  private:
+  using prepare = data_prepare_actor<staged_program>;
+  static constexpr bool can_fail = staged_program::plan.can_fail();
+
+  template <int Number>
+  using source = data_source_of<staged_program, Number>;
+  template <int Number>
+  using output = output_of<staged_program, Number>;
+
   struct alignas(line_bytes) slot {
-    frame<0, Program::plan.arguments(), ~std::uint64_t{}, pooled<Watchers>> common;
-    std::tuple<held_argument<typename arguments::template type<I>>...> inputs;
-    std::tuple<held_argument<output<O>>...> outputs;
+    frame<0, staged_program::plan.arguments(), ~std::uint64_t{}, pooled<Watchers>> common;
+    std::tuple<typename source<I>::queued...> inputs;
+    std::tuple<typename output<O>::queued...> outputs;
     std::optional<error> failed;
-    block arena{Program::plan.bytes.arena};
+    block arena{staged_program::plan.bytes.arena};
+
+    void release_inputs() { (std::get<I>(inputs).release(), ...); }
   };
 
   slot& at(std::int64_t number) { return slots_[static_cast<std::size_t>(number) % slots_.size()]; }
+
+  result<> begin(std::int64_t number, auto&&... bound) {
+    slot& own = at(number);
+    const step_memory memory{own.arena.data(), state_.data(), weights_.current(number)};
+    const auto connect = [&] { (source<I>::connect(own.common, bound, std::get<I>(own.inputs)), ...); };
+    if (failure failed; !prepare::fire(own.common, memory, failed, connect, bound...)) return failed.take();
+    own.common.context.sequence = number;
+    return {};
+  }
+
+  static result<> end(slot& own, auto&&... bound) {
+    if (failure failed; !prepare::fit(prepare::inputs, own.common.length, failed, bound...)) return failed.take();
+    (output<O>::fire(bound, std::get<O>(own.outputs)), ...);
+    own.release_inputs();
+    return {};
+  }
 
   template <int First, int Count>
   static void run_stage(pipeline& self, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {
     std::int64_t number = done.load(std::memory_order_relaxed);
     for (slot* own = &self.at(number); number < end; own = own == &self.slots_.back() ? self.slots_.data() : own + 1) {
-      auto frame = own->common.template with<Program::plan.bytes.local>(own->common.context);
+      auto frame = own->common.template with<staged_program::plan.bytes.local>(own->common.context);
       failure failed;
       frame.failed = &failed;
-      if (!(can_fail && own->failed) && !fire_and_catch<sequence<Program, First, Count>>(frame, [] {})) [[unlikely]] {
-        own->failed = temporaries<Program>::abandon(frame, failed, frame.current);
+      if (!(can_fail && own->failed) && !fire_and_catch<sequence<staged_program, First, Count>>(frame, [] {}))
+          [[unlikely]] {
+        own->failed = temporaries<staged_program>::abandon(frame, failed, frame.current);
       }
       done.store(++number, std::memory_order_release);
     }
@@ -117,9 +149,11 @@ class pipeline<Program, Watchers, std::integer_sequence<int, I...>, std::integer
   static constexpr auto functions(std::integer_sequence<int, K...> /*stages*/) {
     using stage = void (*)(pipeline&, std::atomic<std::int64_t>&, std::int64_t) noexcept;
     return std::array<stage, sizeof...(K)>{
-        run_stage<Program::plan.tasks[K].steps.first, Program::plan.tasks[K].steps.count>...};
+        run_stage<staged_program::plan.tasks[K].steps.first, staged_program::plan.tasks[K].steps.count>...};
   }
 
+  weight_cell<store> weights_;
+  kept<program<Source>, space::state> state_;
   std::vector<slot> slots_;
 };
 

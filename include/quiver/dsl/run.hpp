@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -10,10 +8,10 @@
 #include <quiver/core/float_mode.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/dsl/arguments.hpp>
-#include <quiver/dsl/binding.hpp>
+#include <quiver/dsl/argument_actors.hpp>
+#include <quiver/dsl/data_prepare.hpp>
 
-// One run: check the arguments, fill a frame, and fire the actors.
+// One step of an instance: data-prepare, the data sources, an engine with the kernels, and the output actors.
 
 namespace quiver::detail::inline QUIVER_ISA {
 
@@ -33,12 +31,14 @@ template <class Program>
 using float_mode_of =
     std::conditional_t<!Program::plan.keeps_denormals && can_decay(Program::plan), denormals_flushed, std::false_type>;
 
-struct run_setting {
-  std::byte* arena;
-  std::byte* state;
-  std::byte* store;
-  std::int64_t sequence;
-};
+template <class Program, int Argument>
+auto actor_for_argument() {
+  if constexpr (Argument < Program::plan.inputs.size) {
+    return data_source_of<Program, Argument>{};
+  } else {
+    return output_of<Program, Argument - Program::plan.inputs.size>{};
+  }
+}
 
 template <class Program, class Numbers = std::make_integer_sequence<int, Program::plan.arguments()>>
 class runner;
@@ -47,43 +47,31 @@ template <class Program, int... K>
 class runner<Program, std::integer_sequence<int, K...>> {
  public:
   template <class... Arguments>
-  QUIVER_INLINE static result<> run(auto& engine, const run_setting& setting, Arguments&&... arguments) {
-    return launch(engine, setting,
-                  bind<typename arguments_of<Program>::template type<K>, (K < Program::plan.inputs.size), K>(
-                      std::forward<Arguments>(arguments))...);
+  QUIVER_INLINE static result<> run(auto& engine, const step_memory& memory, std::int64_t sequence,
+                                    Arguments&&... arguments) {
+    return launch(engine, memory, sequence, actor<K>::bind(std::forward<Arguments>(arguments))...);
   }
 
  private:
-  static constexpr auto conflicts = [] {
-    std::array<conflict, std::size_t{Program::plan.conflicts.size}> copy;
-    for (int k = 0; conflict & pair : copy) pair = Program::plan.conflicts[k++];
-    return copy;
-  }();
+  using prepare = data_prepare_actor<Program>;
+
+  template <int Argument>
+  using actor = decltype(actor_for_argument<Program, Argument>());
+
+  template <int Argument>
+  QUIVER_INLINE static void hand_over([[maybe_unused]] auto& bound) {
+    if constexpr (Argument >= prepare::inputs) actor<Argument>::fire(bound);
+  }
 
   template <class... Bindings>
-  QUIVER_INLINE static result<> launch(auto& engine, const run_setting& setting, Bindings&&... bound) {
-    index length = -1;
-    if (failure failed; !arguments_of<Program>::fit(0, length, failed, bound...)) [[unlikely]]
-      return failed.take();
-    const std::array<binding, sizeof...(K)> ranges{binding{bound.data, bound.size, bound.bytes}...};
-#pragma GCC unroll 16
-    for (const conflict& pair : conflicts) {
-      const auto used = static_cast<std::size_t>(pair.used);
-      const auto written = static_cast<std::size_t>(pair.written);
-      if (overlap(ranges[used], ranges[written], pair.unless_identical)) [[unlikely]] {
-        constexpr const auto& names = arguments_of<Program>::names;
-        return run_error(errc::invalid_argument, names[written].view(), " overlaps ", names[used].view());
-      }
-    }
-
+  QUIVER_INLINE static result<> launch(auto& engine, const step_memory& memory, std::int64_t sequence,
+                                       Bindings&&... bound) {
     frame<0, sizeof...(K), (0U | ... | (std::uint64_t{K < 64 && Bindings::given} << (K % 64U)))> f;
-    f.arena = setting.arena;
-    f.state = setting.state;
-    f.store = setting.store;
-    f.length = length;
-    ((f.arguments[K] = bound.address()), ...);
+    const auto connect = [&]() QUIVER_INLINE_LAMBDA { (actor<K>::connect(f, bound), ...); };
+    if (failure failed; !prepare::fire(f, memory, failed, connect, bound...)) [[unlikely]]
+      return failed.take();
     [[maybe_unused]] const float_mode_of<Program> mode{};
-    return engine.execute(f, setting.sequence, [&]() QUIVER_INLINE_LAMBDA { (bound.finish(), ...); });
+    return engine.execute(f, sequence, [&]() QUIVER_INLINE_LAMBDA { (hand_over<K>(bound), ...); });
   }
 };
 

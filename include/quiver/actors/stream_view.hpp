@@ -9,24 +9,29 @@
 #include <range/v3/view/facade.hpp>
 #include <range/v3/view/view.hpp>
 
+#include <quiver/actors/basic_stream.hpp>
+#include <quiver/actors/described.hpp>
+#include <quiver/actors/user_kernel.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/dsl/stream.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-template <class Stream, int... K>
-auto outputs_of(std::integer_sequence<int, K...>) -> std::tuple<typename Stream::template output<K>...>;
+template <class Outputs>
+inline constexpr bool has_bounded = false;
+template <class... Outputs>
+inline constexpr bool has_bounded<std::tuple<Outputs...>> = (value_type_of<Outputs>.tensor.shape.bounded() || ...);
 
 /// See `through`.
-template <class Stream, class Inputs>
-class stream_view : public ranges::view_facade<stream_view<Stream, Inputs>, ranges::unknown> {
-  using all_outputs = decltype(outputs_of<Stream>(std::make_integer_sequence<int, Stream::outputs>{}));
-  using outcome = result<std::conditional_t<Stream::outputs == 1, typename Stream::template output<0>, all_outputs>>;
+template <class Steps, class Inputs>
+class stream_view : public ranges::view_facade<stream_view<Steps, Inputs>, ranges::unknown> {
+  using all_outputs = typename Steps::outputs;
+  static constexpr bool one_output = std::tuple_size_v<all_outputs> == 1;
+  using outcome = result<std::conditional_t<one_output, std::tuple_element_t<0, all_outputs>, all_outputs>>;
 
  public:
   stream_view() = default;
-  stream_view(Stream& through, Inputs inputs) : stream_(&through), inputs_(std::move(inputs)) {}
+  stream_view(basic_stream<Steps>& through, Inputs inputs) : stream_(&through), inputs_(std::move(inputs)) {}
 
  private:
   friend ranges::range_access;
@@ -71,7 +76,7 @@ class stream_view : public ranges::view_facade<stream_view<Stream, Inputs>, rang
       auto& made = *current_.emplace();
       const auto pop = [&](auto&... each) { return stream_->pop(each...); };
       result<bool> popped = [&] {
-        if constexpr (Stream::outputs == 1) {
+        if constexpr (one_output) {
           return pop(made);
         } else {
           return std::apply(pop, made);
@@ -84,7 +89,7 @@ class stream_view : public ranges::view_facade<stream_view<Stream, Inputs>, rang
     }
   }
 
-  Stream* stream_ = nullptr;
+  basic_stream<Steps>* stream_ = nullptr;
   Inputs inputs_;
   ranges::iterator_t<Inputs> next_{};
   std::optional<error> refusal_;
@@ -97,19 +102,14 @@ namespace quiver::inline QUIVER_ISA {
 
 /// `inputs | through(s)` is a range-v3 view of a `result` for each input: the step's output, or a tuple of them. An
 /// input that is a tuple holds a step's arguments. The view keeps the stream full, and nothing else may push or pop
-/// meanwhile.
-template <class Source, class... Observers>
-auto through(stream<Source, Observers...>& steps) {
-  using own = stream<Source, Observers...>;
-  static_assert(
-      []<int... K>(std::integer_sequence<int, K...>) {
-        return own::outputs > 0 &&
-               !(detail::value_type_of<typename own::template output<K>>.tensor.shape.bounded() || ...);
-      }(std::make_integer_sequence<int, own::outputs>{}),
-      "quiver: through needs outputs, and none that is bounded; use pop");
+/// meanwhile. Steps that are in flight already, as after a view that was left early, come first.
+template <class Steps>
+auto through(basic_stream<Steps>& steps) {
+  static_assert(std::tuple_size_v<typename Steps::outputs> > 0 && !detail::has_bounded<typename Steps::outputs>,
+                "quiver: through needs outputs, and none that is bounded; use pop");
   return ranges::make_view_closure([&steps]<class Inputs>(Inputs&& inputs) {
-    return detail::stream_view<own, ranges::views::all_t<Inputs>>{steps,
-                                                                  ranges::views::all(std::forward<Inputs>(inputs))};
+    return detail::stream_view<Steps, ranges::views::all_t<Inputs>>{steps,
+                                                                    ranges::views::all(std::forward<Inputs>(inputs))};
   });
 }
 
