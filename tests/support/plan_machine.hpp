@@ -154,6 +154,22 @@ class plan_machine {
       return at.in == space::literal ||
              (at.offset >= 0 && at.offset + p_.type(end.value).bytes() <= std::ssize(block_of(w, at)));
     }));
+    REQUIRE(std::ranges::all_of(p_.steps, [&](const quiver::detail::step& s) {
+      const auto& asks = p_.nodes[s.node].traits;
+      return s.kind != quiver::detail::step_kind::compute || ((!asks.contiguous_inputs || in_a_row(w, s.inputs)) &&
+                                                              (!asks.contiguous_outputs || in_a_row(w, s.outputs)));
+    }));
+  }
+
+  bool in_a_row(worker& w, quiver::detail::rows ends) {
+    const std::byte* next = nullptr;
+    for (const endpoint& end : p_.endpoints[ends]) {
+      if (!p_.type(end.value).is_tensor()) continue;
+      const auto bytes = bytes_of(w, end);
+      if (next != nullptr && next != bytes.data()) return false;
+      next = bytes.data() + bytes.size();
+    }
+    return true;
   }
 
   std::span<std::byte> bytes_of(worker& w, const endpoint& end) {
@@ -206,7 +222,7 @@ class plan_machine {
     numbers all;
     for (const endpoint& end : in) std::ranges::copy(read(w, end), std::back_inserter(all));
     if (n.op == opcode::broadcast) all.resize(size_of(out[0]), all[0]);
-    if (n.op == opcode::user) all = user_(all);
+    if (n.op == opcode::user && s.kind == quiver::detail::step_kind::compute) all = user_(all);
     for (std::size_t first = 0; const endpoint& end : out) {
       if (all.empty()) return false;
       write(w, end, std::span{all}.subspan(std::exchange(first, first + size_of(end))));

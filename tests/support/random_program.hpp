@@ -14,8 +14,8 @@
 
 #include "support/plan_machine.hpp"
 
-// A seed stands for a program with views, state, branches, loops and failures. It can be carried out directly, or
-// traced and planned.
+// A seed stands for a program with views, state, contiguous blocks, branches, loops and failures. It can be carried out
+// directly, or traced and planned.
 
 namespace support::random_programs {
 
@@ -64,6 +64,13 @@ struct direct {
     failed = failed || scramble(x, fallible).empty();
     return scramble(x, false);
   }
+  std::vector<value> user_of_blocks(std::vector<value> all, unsigned /*asks*/) {
+    const value mixed = user(join(join(all[0], all[1]), all[2]));
+    for (auto next = mixed.begin(); value & one : all) {
+      for (std::uint32_t& number : one) number = *next++;
+    }
+    return all;
+  }
   value read(std::size_t k) { return state[k]; }
   void write(std::size_t k, const value& x) { state[k] = x; }
   static std::vector<value> cond(const value& a, const value& b, const auto& cases) {
@@ -98,6 +105,13 @@ struct tracing {
   }
   id join(id x, id y) { return ops::concat(b, {ops::reshape(b, x, {0}), ops::reshape(b, y, {0})}, 0); }
   id user(id x) { return b.user(nullptr, {x}, {b.g.type(x)}, {0, none, 0}, {.pure = false, .fallible = fallible}); }
+  std::vector<id> user_of_blocks(const std::vector<id>& all, unsigned asks) {
+    const node_traits traits{
+        .pure = false, .fallible = fallible, .contiguous_inputs = asks % 4 != 0, .contiguous_outputs = asks % 3 != 0};
+    return from(
+        b.user(nullptr, table_of(all), {b.g.type(all[0]), b.g.type(all[1]), b.g.type(all[2])}, {0, none, 0}, traits),
+        3);
+  }
   id read(std::size_t k) { return b.read(static_cast<int>(k)); }
   void write(std::size_t k, id x) { b.write(static_cast<int>(k), x); }
   std::vector<id> cond(id x, id y, const auto& cases) {
@@ -145,7 +159,15 @@ Values block(Machine& m, Values known, unsigned seed, int depth, std::size_t res
       case 2: slot(kind) = m.binary(scalar_op::add, x, m.constant(inner)); break;
       case 3: slot(kind) = m.part(slot(2), static_cast<index>(count % (5 - size_of_kind(kind))), kind); break;
       case 4: slot(2) = m.join(slot(1), known[1]); break;
-      case 5: slot(kind) = m.user(x); break;
+      case 5:
+        if (count < 4) {
+          slot(kind) = m.user(x);
+        } else {
+          made = m.user_of_blocks({x, slot(1), slot(2)}, inner);
+          slot(kind) = made[0];
+          made[0] = slot(0);
+        }
+        break;
       case 6: slot(kind) = m.read(state); break;
       case 7: m.write(state, x); break;
       case 8: slot(0) = m.constant(inner); break;

@@ -10,17 +10,11 @@
 #include <range/v3/view/view.hpp>
 
 #include <quiver/actors/basic_stream.hpp>
-#include <quiver/actors/described.hpp>
 #include <quiver/actors/user_kernel.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
-
-template <class Outputs>
-inline constexpr bool has_bounded = false;
-template <class... Outputs>
-inline constexpr bool has_bounded<std::tuple<Outputs...>> = (value_type_of<Outputs>.tensor.shape.bounded() || ...);
 
 /// See `through`.
 template <class Steps, class Inputs>

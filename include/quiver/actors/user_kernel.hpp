@@ -27,6 +27,11 @@ inline constexpr bool is_tuple = false;
 template <class... Ts>
 inline constexpr bool is_tuple<std::tuple<Ts...>> = true;
 
+template <class Tuple>
+inline constexpr bool has_bounded = false;
+template <class... Ts>
+inline constexpr bool has_bounded<std::tuple<Ts...>> = (value_type_of<Ts>.tensor.shape.bounded() || ...);
+
 template <class T>
 struct without_references {
   using type = T;

@@ -17,21 +17,37 @@
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-/// A kernel with what `pure`, `into` and `takes` say of it. `Into` is a tuple of the outputs, or void.
-template <class Kernel, bool Pure, class Into>
+struct marks {
+  bool pure = false;
+  bool contiguous_inputs = false;
+  bool contiguous_outputs = false;
+};
+
+/// A kernel with what `pure`, `into` and the like say of it. `Into` is a tuple of the outputs, or void.
+template <class Kernel, marks Marks, class Into>
 struct marked {
   Kernel kernel;
   index cost = 0;  ///< as in `node_traits`; 0 if it is not known
 };
 
 template <class Kernel>
-constexpr marked<Kernel, false, void> mark(Kernel kernel) {
+constexpr marked<Kernel, marks{}, void> mark(Kernel kernel) {
   return {kernel};
 }
 
-template <class Kernel, bool Pure, class Into>
-constexpr marked<Kernel, Pure, Into> mark(marked<Kernel, Pure, Into> kernel) {
+template <class Kernel, marks Marks, class Into>
+constexpr marked<Kernel, Marks, Into> mark(marked<Kernel, Marks, Into> kernel) {
   return kernel;
+}
+
+template <bool marks::* Added, class Kernel, marks Marks, class Into>
+constexpr auto with_mark(marked<Kernel, Marks, Into> it) {
+  constexpr marks all = [] {
+    marks more = Marks;
+    more.*Added = true;
+    return more;
+  }();
+  return marked<Kernel, all, Into>{it.kernel, it.cost};
 }
 
 /// Adds the node, and returns its first output.
@@ -67,22 +83,28 @@ struct call_first {
   }
 };
 
-template <class Kernel, bool Pure, class Into, class... Ts>
-constexpr auto add_kernel(tracer& owner, location where, const marked<Kernel, Pure, Into>& it, value<Ts>... inputs) {
+template <class Kernel, marks Marks, class Into, class... Ts>
+constexpr auto add_kernel(tracer& owner, location where, const marked<Kernel, Marks, Into>& it, value<Ts>... inputs) {
   using call = kernel_signature<const Kernel&, Into, Ts...>;
   owner.at("apply", where);
   if constexpr (!valid<Ts...>) {
     return rejected(&owner);
   } else if constexpr (call::callable()) {
-    static_assert(!Pure || !(std::is_reference_v<Ts> || ...),
+    static_assert(!Marks.pure || !(std::is_reference_v<Ts> || ...),
                   "quiver: a pure kernel can have no state, and borrow no object");
     using results = decltype(call::results());
     constexpr auto types = []<class... Out>(std::tuple<value<Out>...>) {
       return std::array<value_type, sizeof...(Out)>{value_type_of<Out>...};
     }(results{});
-    constexpr node_traits by_type = call::traits(Pure, types);
+    static_assert(!Marks.contiguous_outputs || !std::is_void_v<Into>, "quiver: contiguous_outputs needs qv::into");
+    static_assert(!(Marks.contiguous_inputs && has_bounded<std::tuple<Ts...>>) &&
+                      !(Marks.contiguous_outputs && has_bounded<Into>),
+                  "quiver: a bounded tensor cannot be contiguous with others");
+    constexpr node_traits by_type = call::traits(Marks.pure, types);
     node_traits traits = by_type;
     traits.cost = it.cost;
+    traits.contiguous_inputs = Marks.contiguous_inputs;
+    traits.contiguous_outputs = Marks.contiguous_outputs;
     const id first = add_user_node(owner, it.kernel, {inputs.number...}, {types.data(), types.size()}, call::owns(),
                                    !std::is_void_v<Into>, traits);
     if constexpr (call::splits()) {
@@ -94,7 +116,7 @@ constexpr auto add_kernel(tracer& owner, location where, const marked<Kernel, Pu
     }
   } else if constexpr (kernel_signature<Kernel&, Into, Ts...>::callable()) {
     const value<Kernel&> own = add_object<Kernel>(owner, [kernel = it.kernel] { return kernel; });
-    return add_kernel(owner, where, marked<call_first, Pure, Into>{{}, it.cost}, own, inputs...);
+    return add_kernel(owner, where, marked<call_first, Marks, Into>{{}, it.cost}, own, inputs...);
   } else {
     complain<words<"apply: the kernel cannot be called with ", types_phrase<Ts...>,
                    "; a tensor comes as const, and a bounded one as a std::span">>();
@@ -114,18 +136,25 @@ constexpr auto apply_at(location where, const auto& kernel, const auto&... opera
 namespace quiver::inline QUIVER_ISA {
 
 /// Marks a kernel as a function of its arguments alone, so that it may be pruned, merged, or folded into `compile`.
-constexpr auto pure(auto kernel) {
-  return []<class Kernel, bool Pure, class Into>(detail::marked<Kernel, Pure, Into> it) {
-    return detail::marked<Kernel, true, Into>{it.kernel, it.cost};
-  }(detail::mark(kernel));
+constexpr auto pure(auto kernel) { return detail::with_mark<&detail::marks::pure>(detail::mark(kernel)); }
+
+/// Marks a kernel that needs the tensors among its inputs in one block: in order, each at the first aligned address
+/// after the one before. They are made there if they can be, and else copied. None can be bounded.
+constexpr auto contiguous_inputs(auto kernel) {
+  return detail::with_mark<&detail::marks::contiguous_inputs>(detail::mark(kernel));
+}
+
+/// The same for the outputs of a kernel that is also marked with `into`.
+constexpr auto contiguous_outputs(auto kernel) {
+  return detail::with_mark<&detail::marks::contiguous_outputs>(detail::mark(kernel));
 }
 
 /// Marks a kernel that writes its outputs, of these types, through its last parameters. It returns void or `result<>`.
 /// A tensor comes uninitialised, and a bounded one as a `std::span`.
 template <class... Outputs>
 constexpr auto into(auto kernel) {
-  return []<class Kernel, bool Pure, class Into>(detail::marked<Kernel, Pure, Into> it) {
-    return detail::marked<Kernel, Pure, std::tuple<Outputs...>>{it.kernel, it.cost};
+  return []<class Kernel, detail::marks Marks, class Into>(detail::marked<Kernel, Marks, Into> it) {
+    return detail::marked<Kernel, Marks, std::tuple<Outputs...>>{it.kernel, it.cost};
   }(detail::mark(kernel));
 }
 

@@ -107,21 +107,31 @@ class arena_planner {
     int lanes = 1;
     for (const task& one : p_.tasks) lanes = std::max(lanes, one.lane + 1);
     lanes_ = table<lane>(lanes, {});
-    // An object's flag must last, so nothing else ever has its memory.
-    for (buffer& b : p_.buffers) {
-      if (b.managed && takes_turns(b)) b.at.offset = holes_of(b).take(round_up(b.bytes + 1, line_bytes));
+    ids parts;
+    // From the end, so that a block has heard from all its parts.
+    for (id current = p_.buffers.size - 1; current >= 0; --current) {
+      buffer& b = p_.buffers.data[current];
+      if (b.block != none) {
+        parts.push(current);
+        join_block(b);
+      }
+      if (stands_apart(b) && takes_turns(b))
+        b.at.offset = holes_of(b).take(round_up(b.bytes + (b.managed ? 1 : 0), line_bytes));
     }
     int now = 0;
     for (id current = 0; current < p_.buffers.size; ++current) {  // they were made in the order of their first steps
       buffer& b = p_.buffers.data[current];
+      if (b.block != none) continue;
       if (b.at.in == space::state || b.at.in == space::store) keep(b);
-      if (b.managed || !takes_turns(b)) continue;
+      if (stands_apart(b) || !takes_turns(b)) continue;
       while (now < b.first) free_after(now++);
       take_turn(b);
       if (!b.shared) next_.data[current] = std::exchange(ending_.data[b.last], current);
     }
     p_.bytes = {locals_.size, join_lanes(), round_up(p_.bytes.state, line_bytes), round_up(p_.bytes.store, line_bytes),
                 setup_.size};
+    for (const id part : parts)
+      p_.buffers[part].at.offset = p_.buffers[p_.buffers[part].block].at.offset + p_.buffers[part].inset;
   }
 
  private:
@@ -132,6 +142,19 @@ class arena_planner {
   };
 
   static constexpr bool takes_turns(const buffer& b) { return b.at.in <= space::arena || b.at.in == space::setup; }
+
+  /// Whether nothing else may ever have its memory: an object's flag must last, and another lane may write its part of
+  /// a block at any time.
+  static constexpr bool stands_apart(const buffer& b) { return b.managed || (b.shared && b.value == none); }
+
+  /// A block is in use for as long as any part, and is shared unless they all stay in one lane.
+  constexpr void join_block(const buffer& part) {
+    buffer& whole = p_.buffers[part.block];
+    whole.lane = p_.buffers[part.block + 1].lane;
+    whole.last = std::max(whole.last, part.last);
+    whole.shared = whole.shared || part.shared || part.lane != whole.lane;
+  }
+
   constexpr hole_list& holes_of(const buffer& b) {
     return b.at.in == space::setup ? setup_ : lanes_.data[b.lane].holes;
   }

@@ -2,13 +2,14 @@
 
 #include <quiver/core/platform.hpp>
 #include <quiver/ir/graph.hpp>
+#include <quiver/plan/contiguous.hpp>
 #include <quiver/plan/liveness.hpp>
 #include <quiver/plan/plan.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-/// Decides which buffer each value is written to: where its region wants it in the end, or else over an input that
-/// nothing reads again, or else a new one.
+/// Decides which buffer each value is written to: where its region wants it in the end, or else in the block that a
+/// kernel wants it in, or else over an input that nothing reads again, or else a new one.
 class buffer_chooser {
  public:
   struct tenancy {
@@ -24,7 +25,13 @@ class buffer_chooser {
   bool may_commit = false;  ///< whether the run is past all that can fail, and so may change the state
 
   constexpr explicit buffer_chooser(plan& p)
-      : live(p), homes(p.values.size, {}), p_(p), wishes_(p.values.size, none), stored_(p.values.size, false) {
+      : live(p),
+        homes(p.values.size, {}),
+        p_(p),
+        wishes_(p.values.size, none),
+        stored_(p.values.size, false),
+        seats_(find_seats(p, live)),
+        input_blocks_(seats_.size > 0 ? p.nodes.size : 0, none) {
     for (const id value : p.operands[p.nodes[p.regions[model_region].exit].captures]) stored_[live.roots[value]] = true;
   }
 
@@ -49,6 +56,21 @@ class buffer_chooser {
     return added;
   }
 
+  /// The first buffer in the block for a node's inputs.
+  constexpr id input_block(id current) {
+    const node& n = p_.nodes[current];
+    if (input_blocks_[current] == none) input_blocks_[current] = add_block(input_tensors(p_, n), n.region);
+    return input_blocks_[current];
+  }
+
+  /// The same for its outputs, or none if there are too few to need one.
+  constexpr id output_block(const node& n) {
+    const ids values = output_tensors(p_, n);
+    bool to_keep = false;
+    for (const id value : values) to_keep = to_keep || stored_[value];
+    return values.size > 1 ? add_block(values, n.region, to_keep) : none;
+  }
+
   /// Asks that `value`, a result of `region`, be made in `destination`, to spare a copy.
   constexpr void wish(id value, id destination, id region) {
     const buffer& wanted = p_.buffers[destination];
@@ -68,6 +90,8 @@ class buffer_chooser {
     id chosen = wishes_.data[value];
     if (chosen != none && !(writable(chosen) && (tenants[chosen].holder == none || can_overwrite(n, value, chosen))))
       chosen = none;
+    if (chosen == none && seats_.size > 0 && seats_[value].node != none && n.region >= run_region)
+      chosen = input_block(seats_[value].node) + seats_[value].position;
     if (chosen == none && n.traits.in_place != overwrite::never && p_.values.data[value].type.tensor.shape.rank > 0)
       chosen = spent_input(n, value);
     if (chosen == none) chosen = fresh(value, n.region);
@@ -83,6 +107,19 @@ class buffer_chooser {
   }
 
  private:
+  /// A new block, with a buffer for each of these values of `region`. Returns the first of those.
+  constexpr id add_block(list<id> values, id region, bool to_keep = false) {
+    const place at{region != model_region ? space::arena : to_keep ? space::store : space::setup};
+    const id whole = add(at, none, 0);
+    for (const id value : values) {
+      buffer& part = p_.buffers[add(at, value, 0)];
+      part.block = whole;
+      part.inset = round_up(p_.buffers[whole].bytes, p_.type(value).alignment());
+      p_.buffers[whole].bytes = part.inset + part.bytes;
+    }
+    return whole + 1;
+  }
+
   [[nodiscard]] constexpr id spent_input(const node& n, id value) const {
     for (int k = 0; n.region >= run_region && k < n.inputs.count; ++k) {
       const id b = homes.data[p_.operands.data[n.inputs.first + k]].buffer;
@@ -114,6 +151,8 @@ class buffer_chooser {
   plan& p_;
   ids wishes_;
   table<bool> stored_;
+  table<seat> seats_;
+  ids input_blocks_;  ///< for each node
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA

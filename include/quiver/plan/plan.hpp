@@ -45,7 +45,7 @@ enum class use : std::uint8_t {
 /// Memory for values that take turns in it.
 struct buffer {
   place at{};
-  id value = none;  ///< the one that it was made for; none for a step's scratch
+  id value = none;  ///< the one that it was made for; none for a step's scratch, or a block
   index bytes = 0;
   int first = 0;  ///< the steps between which it is in use
   int last = -1;
@@ -53,6 +53,8 @@ struct buffer {
   bool managed = false;  ///< holds an object, and then a flag that says whether it is alive
   bool shared = false;   ///< other lanes use it, so its own never knows when it is free
   int lane = 0;
+  id block = none;  ///< the buffer that it is a part of, which its parts follow in the table
+  index inset = 0;  ///< where it starts in that
 };
 
 /// One end of a step's data arrow.

@@ -5,6 +5,7 @@
 #include <quiver/core/platform.hpp>
 #include <quiver/ir/graph.hpp>
 #include <quiver/plan/buffers.hpp>
+#include <quiver/plan/contiguous.hpp>
 #include <quiver/plan/ownership.hpp>
 #include <quiver/plan/plan.hpp>
 
@@ -133,14 +134,31 @@ class step_writer {
     }
     const rows inputs{p_.endpoints.size, n.inputs.count};
     for (int k = 0; k < n.inputs.count; ++k) p_.endpoints.push(hand_over(n, k));
+    if (n.traits.contiguous_inputs) gather(current, inputs);
+    id part = n.traits.contiguous_outputs ? memory_.output_block(n) : none;
     for (id value = n.outputs.first; value < n.outputs.first + n.outputs.count; ++value) {
-      if (p_.values.data[value].type.kind != type_kind::token) settle(value, memory_.choose(n, value));
+      const value_type& type = p_.values.data[value].type;
+      if (type.kind != type_kind::token)
+        settle(value, part != none && type.is_tensor() ? part++ : memory_.choose(n, value));
     }
     const id scratch = n.traits.scratch == 0 ? none
                                              : memory_.add({n.region == model_region ? space::setup : space::arena},
                                                            none, n.traits.scratch);
     write_step(step_kind::compute, current, inputs, produce(n));
     p_.steps.back().scratch = scratch;
+  }
+
+  /// Copies into a node's block the tensors that were not made there, and has its `inputs` read the copies.
+  constexpr void gather(id current, rows inputs) {
+    if (lie_in_a_row(p_, input_tensors(p_, p_.nodes[current]), memory_.homes)) return;
+    id part = memory_.input_block(current);
+    for (int row = inputs.first; row < inputs.first + inputs.count; ++row) {
+      const endpoint source = p_.endpoints[row];
+      if (!p_.type(source.value).is_tensor()) continue;
+      const endpoint seated = source.buffer == part ? source : write_copy(current, source, part);
+      p_.endpoints[row] = seated;
+      ++part;
+    }
   }
 
   constexpr void write_carry(id current) {
