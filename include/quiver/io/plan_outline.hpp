@@ -27,11 +27,18 @@ class plan_outliner {
     for (int k = 0; k < p_.arguments(); ++k) add_argument(k);
     for (int s = 0; s < p_.steps.size; ++s) add_step(s);
 
+    const int first_task = out_.entries.size;
+    for (int k = 0; k < p_.tasks.size; ++k) add_task(k);
+    for (const ordering& one : p_.signals)
+      out_.entries[first_task + one.after].waits.push_back(first_task + one.before);
+
     auto& run = out_.sections[run_region].entries;
     for (int k = 0; k < p_.inputs.size; ++k) run.push_back(k);
     for (id r = 0; r < p_.region_steps.size; ++r) {
+      if (r == run_region && p_.tasks.size > 0) continue;
       for (const int s : p_.links[p_.region_steps[r]]) out_.sections[r].entries.push_back(entry_of(s));
     }
+    for (int k = 0; k < p_.tasks.size; ++k) run.push_back(first_task + k);
     for (int k = p_.inputs.size; k < p_.arguments(); ++k) {
       if (writer_[k] != none) out_.entries[k].sources.push_back(writer_[k]);
       run.push_back(k);
@@ -113,6 +120,19 @@ class plan_outliner {
     for (const endpoint& end : p_.endpoints[s.outputs]) {
       if (actor < 0 || p_.place_of(end).in == space::argument) writer_[end.buffer] = entry_of(number);
     }
+    out_.entries.push(entry);
+  }
+
+  /// A task owns a section with its steps, and its signals are control arrows. A stage waits for the one before it.
+  void add_task(int number) {
+    const task& one = p_.tasks[number];
+    const bool is_stage = p_.mode.kind == strategy::pipeline;
+    const std::string name = fmt::format("{} {}", is_stage ? "stage" : "task", number);
+    outline::section members{is_stage ? "for each step" : fmt::format("in lane {}", one.lane)};
+    for (const int s : p_.links[one.steps]) members.entries.push_back(entry_of(s));
+    outline::entry entry{name, name, "", ""};
+    entry.sections = {out_.sections.push(members), 1};
+    if (is_stage && number > 0) entry.waits.push_back(out_.entries.size - 1);
     out_.entries.push(entry);
   }
 

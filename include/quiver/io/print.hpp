@@ -25,24 +25,32 @@ outline outline_of(const model<Source>& /*compiled*/) {
   return outline_plan(program<Source>::plan);
 }
 
+/// An instance or a stream.
+template <class Running>
+  requires requires { Running::plan(); }
+outline outline_of(const Running& /*running*/) {
+  return outline_plan(Running::plan());
+}
+
 template <class T>
-concept graph_or_model = requires(const T& x) { detail::outline_of(x); };
+concept has_outline = requires(const T& x) { detail::outline_of(x); };
 
 }  // namespace quiver::detail::inline QUIVER_ISA
 
 // A graph prints as it was written, before any pass. A model prints its plan: the steps in order, with what was fused
-// into each, and where each value lives. The wording is for people, and may change.
+// into each, and where each value lives. An instance or a stream prints the plan for its own executor, with its tasks,
+// their lanes, and the signals that each waits for. The wording is for people, and may change.
 
 namespace quiver::inline QUIVER_ISA {
 
 /// One line for each node or step.
-std::string to_text(const detail::graph_or_model auto& x) { return detail::write_listing(detail::outline_of(x)); }
+std::string to_text(const detail::has_outline auto& x) { return detail::write_listing(detail::outline_of(x)); }
 
 /// A picture for Graphviz, with a frame for each region, and control arrows dashed.
-std::string to_dot(const detail::graph_or_model auto& x) { return detail::write_dot(detail::outline_of(x)); }
+std::string to_dot(const detail::has_outline auto& x) { return detail::write_dot(detail::outline_of(x)); }
 
 /// The same picture as a Mermaid flowchart.
-std::string to_mermaid(const detail::graph_or_model auto& x) { return detail::write_mermaid(detail::outline_of(x)); }
+std::string to_mermaid(const detail::has_outline auto& x) { return detail::write_mermaid(detail::outline_of(x)); }
 
 /// These are for a graph that captures, as `compile<net>()` is.
 template <const auto& Graph>
