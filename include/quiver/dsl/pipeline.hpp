@@ -21,6 +21,7 @@
 #include <quiver/dsl/fields.hpp>
 #include <quiver/dsl/program.hpp>
 #include <quiver/dsl/run.hpp>
+#include <quiver/exec/message_check.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
@@ -112,6 +113,13 @@ class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_
     void release_inputs() { (std::get<I>(inputs).release(), ...); }
   };
 
+  /// Each stage signals the next.
+  static std::vector<signal> chain() {
+    std::vector<signal> all;
+    for (int stage = 1; std::cmp_less(stage, stage_count()); ++stage) all.push_back({stage - 1, stage});
+    return all;
+  }
+
   slot& at(std::int64_t number) { return slots_[static_cast<std::size_t>(number) % slots_.size()]; }
 
   result<> begin(std::int64_t number, auto&&... bound) {
@@ -130,16 +138,18 @@ class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_
     return {};
   }
 
-  template <int First, int Count>
+  template <int Stage>
   static void run_stage(pipeline& self, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {
+    constexpr rows steps = staged_program::plan.tasks[Stage].steps;
+    using members = sequence<staged_program, steps.first, steps.count>;
     std::int64_t number = done.load(std::memory_order_relaxed);
     for (slot* own = &self.at(number); number < end; own = own == &self.slots_.back() ? self.slots_.data() : own + 1) {
-      auto frame = own->common.template with<staged_program::plan.bytes.local>(own->common.context);
-      failure failed;
-      frame.failed = &failed;
-      if (!(can_fail && own->failed) && !fire_and_catch<sequence<staged_program, First, Count>>(frame, [] {}))
-          [[unlikely]] {
-        own->failed = temporaries<staged_program>::abandon(frame, failed, frame.current);
+      if (const message_check<>::firing checked{self.messages_, Stage, number}; !(can_fail && own->failed)) {
+        auto frame = own->common.template with<staged_program::plan.bytes.local>(own->common.context);
+        failure failed;
+        frame.failed = &failed;
+        if (!fire_and_catch<members>(frame, [] {})) [[unlikely]]
+          own->failed = temporaries<staged_program>::abandon(frame, failed, frame.current);
       }
       done.store(++number, std::memory_order_release);
     }
@@ -148,13 +158,13 @@ class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_
   template <int... K>
   static constexpr auto functions(std::integer_sequence<int, K...> /*stages*/) {
     using stage = void (*)(pipeline&, std::atomic<std::int64_t>&, std::int64_t) noexcept;
-    return std::array<stage, sizeof...(K)>{
-        run_stage<staged_program::plan.tasks[K].steps.first, staged_program::plan.tasks[K].steps.count>...};
+    return std::array<stage, sizeof...(K)>{run_stage<K>...};
   }
 
   weight_cell<store> weights_;
   kept<program<Source>, space::state> state_;
   std::vector<slot> slots_;
+  message_check<> messages_{stage_count(), chain()};
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA
