@@ -1,11 +1,14 @@
 // No run allocates, locks or makes a system call: not the first, not one that fails, and not a reset or a restore.
+// On a pool, in a stream and under the passive observers, none allocates or locks.
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <span>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include <linux/filter.h>
@@ -15,7 +18,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <quiver/quiver.hpp>
+#include <quiver/observers.hpp>
+#include <quiver/stream.hpp>
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
@@ -28,7 +32,7 @@ namespace {
 namespace qv = quiver;
 
 constexpr int skipped = 77;
-int forbidden_calls = 0;  // NOLINT(*-non-const-global-variables)
+std::atomic<int> forbidden_calls;  // NOLINT(*-non-const-global-variables)
 
 using block = qv::tensor<float, qv::up_to(16), 2>;
 
@@ -46,6 +50,46 @@ constexpr qv::graph net = [](qv::builder& g, qv::value<block> x, qv::value<int> 
   };
   return std::tuple{peaks, qv::apply(check, qv::gather(last, row).named("pick"))};
 };
+
+using wide = qv::tensor<float, 65'536>;
+
+// Two arms, of which one is large enough to split and the other can fail.
+constexpr qv::graph arms = [](qv::builder&, qv::value<wide> x, qv::value<int> n) {
+  const auto check = [](int k) -> qv::result<int> {
+    if (k % 4 == 3) return qv::error{"unlucky"};
+    return k;
+  };
+  return std::tuple{qv::apply([](const wide& y) noexcept { return y[0]; }, qv::tanh(x)), qv::apply(check, n)};
+};
+
+/// Whether the runs on a pool are right, with no forbidden call on any thread.
+bool quiet_on_a_pool() {
+  constexpr int steps = 100;  // `automatic` settles before the end
+  const auto model = qv::compile(arms).value();
+  qv::pool workers{2};
+  qv::profiler profile;
+  qv::recorder latest{8};
+  qv::trace timeline{64};
+  auto chosen = model.instantiate(qv::automatic<2>{workers, [](const qv::estimate&) { return qv::choice::by_trial; }});
+  auto observed = model.instantiate(qv::dynamic_parallel{workers}, profile, latest, timeline);
+  qv::stream stream{model, workers, 3};
+  static const wide x{20};
+
+  forbidden_calls = 0;
+  int succeeded = 0;
+  for (int k = 0; k < steps + 2; ++k) {
+    float y = 0;
+    int n = 0;
+    const auto tally = [&](const auto& outcome) { succeeded += outcome && std::exchange(y, 0) > 0.99F ? 1 : 0; };
+    if (k < steps) {
+      tally(chosen.run(x, k, y, n));
+      tally(observed.run(x, 0, y, n));  // the recorder's report of a failure does allocate
+      stream.push(x, k).value();
+    }
+    if (k >= 2) tally(stream.pop(y, n));
+  }
+  return forbidden_calls == 0 && succeeded == steps + 2 * (steps * 3 / 4) && timeline.dropped() > 0;
+}
 
 /// From here on, any system call but the one to exit kills the process.
 bool forbid_system_calls() {
@@ -83,6 +127,7 @@ int main() {
   forbidden_calls = 0;
   auto saved = model.instantiate().snapshot();
   if (forbidden_calls == 0) return std::puts("allocations cannot be counted in this build"), skipped;
+  if (!quiet_on_a_pool()) return std::puts("a run on a pool allocated, locked or went wrong"), 1;
   if (!forbid_system_calls()) std::puts("system calls cannot be watched here, so only allocations and locks are");
 
   forbidden_calls = 0;
