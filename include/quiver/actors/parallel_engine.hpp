@@ -13,6 +13,7 @@
 #include <quiver/actors/watch.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/exec/lane_executor.hpp>
+#include <quiver/exec/message_check.hpp>
 #include <quiver/exec/pool.hpp>
 #include <quiver/exec/split.hpp>
 #include <quiver/exec/stealing_executor.hpp>
@@ -59,6 +60,8 @@ class earliest_failure {
 template <class Program, class Frame>
 struct shared_run {
   Frame common;
+  message_check<>* messages;
+  std::int64_t number;  ///< counting this engine's runs
   earliest_failure failed{};
 
   static void run(void* self, int task) noexcept {
@@ -88,6 +91,7 @@ struct shared_run {
     constexpr rows steps = Program::plan.tasks.data[Task].steps;
     [[maybe_unused]] constexpr int first_step = Program::plan.links.data[steps.first];
     using members = sequence<Program, steps.first, steps.count>;
+    const message_check<>::firing checked{*self.messages, Task, self.number};
     auto frame = self.common.template with<Program::plan.bytes.local>(self.common.context);
     if constexpr (Program::plan.can_fail()) {
       if (self.failed.step() < first_step) return;
@@ -135,7 +139,7 @@ class parallel_engine {
   result<> execute(const auto& run, std::int64_t sequence, const auto& succeed) {
     context_.sequence = sequence;
     using shared = shared_run<program, decltype(run.template with<0>(context_))>;
-    shared now{run.template with<0>(context_)};
+    shared now{run.template with<0>(context_), &messages_, runs_++};
     temporaries<program>::prepare(now.common);
     if constexpr (program::plan.tasks.size == 1) {
       shared::run(&now, 0);
@@ -154,6 +158,8 @@ class parallel_engine {
   static constexpr bool program_can_fail = program::plan.can_fail();
 
   pooled<Watchers> context_;
+  message_check<> messages_{tasks_of<program>::lanes.size(), tasks_of<program>::signals};
+  std::int64_t runs_ = 0;
   std::conditional_t<Kind == strategy::lanes, lane_executor, stealing_executor> executor_;
 };
 
