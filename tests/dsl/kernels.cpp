@@ -283,4 +283,49 @@ TEST_CASE("only a pure kernel is pruned, merged or folded") {
         std::array{1, 1});
 }
 
+using duo = qv::tensor<float, 2>;
+
+/// Reads all three as one range, and refuses if they are not.
+constexpr auto sum_block = [](const trio& a, float scale, const duo& b, const trio& c) -> qv::result<float> {
+  if (a.end() != b.begin() || b.end() != c.begin()) return qv::error{"apart"};
+  return scale * std::accumulate(a.begin(), c.end(), 0.0F);
+};
+
+constexpr auto count_up = [](float from, trio& a, duo& b, trio& c) -> qv::result<> {
+  if (a.end() != b.begin() || b.end() != c.begin()) return qv::error{"apart"};
+  std::iota(a.begin(), c.end(), from);
+  return {};
+};
+
+constexpr auto summed = qv::contiguous_inputs(sum_block);
+constexpr auto filled = qv::contiguous_outputs(qv::into<trio, duo, trio>(count_up));
+
+constexpr auto make_trio = [](float v) noexcept { return trio{v, v, v}; };
+constexpr auto make_duo = [](float v) noexcept { return duo{v, v}; };
+
+constexpr qv::graph blocks = [](qv::builder& g, qv::value<trio> x, qv::value<float> k) {
+  const auto made = qv::apply(make_duo, k);
+  const auto mixed = qv::apply(summed, x, k, made, g.weight<trio>("w"));
+  const auto [a, b, c] = qv::apply(filled, k);
+  const auto [d, e, f] = qv::apply(qv::pure(filled), g.constant(10.0F));  // in `compile`
+  return std::tuple{mixed, qv::apply(summed, a, 1.0F, b, c), qv::apply(summed, c, 1.0F, made, c),
+                    qv::apply(summed, d, k, e, f), b};
+};
+
+TEST_CASE("a kernel that asks gets its inputs or its outputs in one block") {
+  qv::weights weights;
+  weights.set("w", trio{4, 5, 6});
+  std::array<float, 4> sums{};
+  duo b{};
+  REQUIRE(support::start(blocks, weights).run(trio{1, 2, 3}, 2.0F, sums[0], sums[1], sums[2], sums[3], b));
+  CHECK(sums == std::array<float, 4>{2 * (6 + 4 + 15), 44, 24 + 4 + 24, 2 * 108});
+  CHECK(b == duo{5, 6});
+}
+
+constexpr qv::graph made_in_place = [](qv::builder&, qv::value<float> k) {
+  const auto [a, b, c] = qv::apply(filled, k);
+  return qv::apply(summed, qv::apply(make_trio, k), qv::apply(summed, a, k, b, c), qv::apply(make_duo, k), a + c);
+};
+static_assert(qv::model_of<made_in_place>::actors == 6, "none is a copy");
+
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <tuple>
@@ -246,6 +247,29 @@ TEST_CASE("a run sees the old weights or the new, never a mix, while another thr
     REQUIRE(y / 1000 >= seen);
     seen = y / 1000;
   }
+}
+
+using trio = qv::tensor<float, 3>;
+
+constexpr qv::graph two_arms = [](qv::builder&, qv::value<float> k) {
+  const auto make = [](float v) noexcept { return trio{v, v, v}; };
+  const auto join = [](const trio& a, const trio& b) { return a.end() == b.begin() ? a[0] + b[0] : 0; };
+  const auto left = qv::apply(make, k);
+  return qv::apply(qv::contiguous_inputs(join), left, qv::apply(make, k));
+};
+
+TEST_CASE("a parallel instance can work in the caller's memory") {
+  using sizes = qv::model_of<two_arms>;
+  constexpr std::size_t bytes = sizes::arena_bytes_with<qv::dynamic_parallel>;
+  alignas(sizes::alignment) std::array<std::byte, bytes> arena{};
+  qv::pool workers{2};
+  const qv::dynamic_parallel executor{workers};
+  const auto model = qv::compile(two_arms).value();
+  CHECK(model.instantiate(std::span{arena}.first(bytes - 1), executor).error().message() ==
+        fmt::format("the arena needs {} bytes, and was given {}", bytes, bytes - 1));
+  auto instance = model.instantiate(arena, std::span<std::byte>{}, executor).value();
+  CHECK(support::output_of<float>(instance, 1.5F) == 3);
+  CHECK(arena != decltype(arena){});
 }
 
 }  // namespace

@@ -183,4 +183,25 @@ TEST_CASE("a graph in which nothing can decay keeps the caller's mode") {
   CHECK(output_of<bool>(instance, 0));
 }
 
+TEST_CASE("run_steps does so many runs, and says which one failed") {
+  constexpr qv::graph doubling = [](qv::builder& g, qv::value<int> n) {
+    const auto runs = g.state<int>("runs");
+    runs.write(runs.read() + 1);
+    const auto twice = [](int k) -> qv::result<int> {
+      if (k > 100) return qv::error{"too large"};
+      return 2 * k;
+    };
+    return std::tuple{qv::apply(twice, n), runs.read()};
+  };
+  auto instance = support::start(doubling);
+  int n = 0;
+  int runs = 0;
+  CHECK(instance.run_steps(0, 3, n, runs));
+  CHECK(instance.run_steps(-1, 3, n, runs).error().code() == qv::errc::invalid_argument);
+  CHECK(instance.run_steps(4, 3, n, runs));
+  CHECK((n == 6 && runs == 4));
+  CHECK(instance.run_steps(9, n, n, runs).error().sequence() == 5);
+  CHECK((n == 192 && runs == 9));
+}
+
 }  // namespace

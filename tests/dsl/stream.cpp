@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -163,6 +164,120 @@ TEST_CASE("a view maps a range of inputs to their results, with each error in it
   constexpr int refused = -static_cast<int>(qv::errc::invalid_argument);
   constexpr int failed = -static_cast<int>(qv::errc::out_of_range);
   CHECK(found == std::vector{refused, 5, 7, 9, failed, failed});
+}
+
+TEST_CASE("a push that races with close is refused or popped") {
+  // The copy into the queue is where `close` finds the push, and it goes on once the popping thread has looked.
+  struct slow_copy {  // NOLINT(*-special-member-functions)
+    std::atomic<int>* phase;
+    explicit slow_copy(std::atomic<int>& shared) : phase(&shared) {}
+    slow_copy(const slow_copy& other) : phase(other.phase) {
+      *phase = 1;
+      while (*phase == 1) std::this_thread::yield();
+    }
+  };
+  constexpr qv::graph net = [](qv::builder&, qv::value<slow_copy>, qv::value<int> n) { return n; };
+  qv::pool workers{1};
+  qv::stream stream{qv::compile(net).value(), workers, 2};
+  std::atomic<int> phase;
+  const slow_copy input{phase};
+  const std::jthread producer{[&] { stream.push(input, 7).value(); }};
+  while (phase == 0) std::this_thread::yield();
+  stream.close();
+  CHECK(!stream.drained());
+  phase = 2;
+  int n = 0;
+  CHECK((stream.pop(n).value() && n == 7));
+  CHECK((!stream.pop(n).value() && stream.drained()));
+}
+
+// The life of a step, in each executor and in a stream.
+
+using trio = qv::tensor<float, 3>;
+using numbers = std::vector<float>;
+
+/// Takes a stream for an instance: `run` pushes two inputs, and pops the rest.
+template <class Stream>
+struct pushed_and_popped {
+  Stream steps;
+
+  qv::result<> run(auto&& first, auto&& second, auto&&... outputs) {
+    if (auto pushed = steps.push(first, second); !pushed) return pushed;
+    return steps.pop(outputs...).map([](bool popped) { CHECK(popped); });
+  }
+};
+template <class Stream>
+pushed_and_popped(Stream) -> pushed_and_popped<Stream>;
+
+void in_every_way(const auto& model, const auto& test) {
+  qv::pool workers{2};
+  test(model.instantiate());
+  test(model.instantiate(qv::static_parallel<2>{workers}));
+  test(model.instantiate(qv::dynamic_parallel{workers}));
+  test(model.instantiate(qv::automatic<2>{workers}));
+  test(pushed_and_popped{qv::stream{model, workers, 2}});
+}
+
+qv::weights one_weight() {
+  qv::weights all;
+  all.set("w", trio{4, 5, 6});
+  return all;
+}
+
+// Outputs that have other owners: two inputs, a weight, a constant, and an object that `compile` made.
+constexpr qv::graph passing = [](qv::builder& g, qv::value<trio> x, qv::value<std::shared_ptr<int>> p) {
+  return std::tuple{x.named("x"), p, g.weight<trio>("w"), g.constant(trio{7, 8, 9}),
+                    g.apply(qv::pure([] { return numbers{1, 2}; }))};
+};
+
+using passed = qv::model_of<passing>;
+using first_input = qv::op_data<trio, qv::place{qv::space::argument, 0, 0}>;
+static_assert(passed::data_prepare::inputs == 2 && passed::data_prepare::outputs == 5);
+static_assert(passed::data_prepare::name(0) == "input `x` (float32[3])");
+static_assert(std::is_same_v<passed::data_source<0>, qv::data_source_actor<first_input>>);
+static_assert(std::is_same_v<passed::actor<0>::data_arrows, qv::arrows<qv::data_arrow<qv::outside, first_input>>>);
+static_assert(passed::output<0>::reads_from(0) && passed::output<2>::reads_from(2) &&
+              !passed::output<2>::reads_from(0));
+static_assert(std::is_same_v<passed::actor<2>::results, qv::outputs<passed::output<2>::data>>);
+static_assert(std::is_same_v<passed::loop_count, qv::loop_count_actor>);
+
+TEST_CASE("an output that is an input, a weight or a constant is handed over, and its owner keeps its own") {
+  in_every_way(qv::compile(passing, one_weight()).value(), [](auto&& steps) {
+    trio x{1, 2, 3};
+    auto owner = std::make_shared<int>(5);
+    for (int run = 0; run < 24; ++run) {  // enough for `automatic` to try each executor
+      std::array<trio, 3> y{};
+      std::shared_ptr<int> p;
+      numbers made;
+      REQUIRE(steps.run(x, owner, y[0], p, y[1], y[2], made));
+      REQUIRE(y == std::array{trio{1, 2, 3}, trio{4, 5, 6}, trio{7, 8, 9}});
+      REQUIRE(made == numbers{1, 2});
+      REQUIRE((owner != nullptr && p == owner && owner.use_count() == 2));
+      y.fill({});
+      made.assign(2, 0);
+    }
+    CHECK(x == trio{1, 2, 3});
+  });
+}
+
+/// Three floats at no address.
+struct null_trio {
+  static const float* data() { return nullptr; }
+  static std::size_t size() { return 3; }
+};
+
+TEST_CASE("a null or wrongly sized input fails by name, and begins no step") {
+  in_every_way(qv::compile(passing, one_weight()).value(), [](auto&& steps) {
+    std::array<trio, 3> y{};
+    std::array<std::shared_ptr<int>, 2> p;
+    numbers made;
+    const auto run = [&](const auto& x) { return steps.run(x, p[0], y[0], p[1], y[1], y[2], made); };
+    CHECK(run(null_trio{}).error().message() == "input `x` (float32[3]): got 3 elements, at a null pointer");
+    CHECK(run(numbers(4)).error().message() == "input `x` (float32[3]): got 4 elements, too many");
+    CHECK(made.empty());
+    CHECK(run(numbers{3, 2, 1}));
+    CHECK(y[0] == trio{3, 2, 1});
+  });
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <random>
+#include <string>
 #include <thread>
 #include <type_traits>
 #include <vector>
@@ -12,6 +14,7 @@
 #include <doctest/doctest.h>
 
 #include <quiver/exec/lane_executor.hpp>
+#include <quiver/exec/message_check.hpp>
 #include <quiver/exec/pool.hpp>
 #include <quiver/exec/split.hpp>
 #include <quiver/exec/stage_executor.hpp>
@@ -209,6 +212,57 @@ TEST_CASE("stages run with no help from their caller, and can go while their hel
     std::this_thread::sleep_for(1ms);
   }
   gone = true;
+}
+
+using quiver::detail::checking;
+using messages = std::vector<std::string>;
+
+constexpr std::array<int, 4> one_lane{};
+constexpr std::array<quiver::detail::signal, 4> diamond_signals{{{0, 1}, {0, 2}, {1, 3}, {2, 3}}};
+
+/// A diamond of tasks under a check.
+template <checking Level>
+struct checked_diamond {
+  static inline messages reported;
+  quiver::detail::message_check<Level> check{4, diamond_signals,
+                                             [](const quiver::error& found) { reported.push_back(found.message()); }};
+  std::int64_t step = 0;
+
+  checked_diamond() { reported.clear(); }
+
+  static void fire(void* context, int task) noexcept {
+    auto& self = *static_cast<checked_diamond*>(context);
+    const typename quiver::detail::message_check<Level>::firing checked{self.check, task, self.step};
+  }
+
+  static messages after(const std::vector<int>& tasks) {
+    checked_diamond one;
+    for (const int task : tasks) fire(&one, task);
+    return reported;
+  }
+};
+
+TEST_CASE("a message too many is caught, whether it fires a task again or too soon") {
+  using strict = checked_diamond<checking::repeats_and_order>;
+  const messages again{"step 0: task 1 got a message too many: it has fired already"};
+  CHECK(strict::after({0, 2, 1, 3}).empty());
+  CHECK(strict::after({0, 1, 2, 1, 3}) == again);
+  CHECK(strict::after({0, 1, 3, 2}) == messages{"step 0: task 3 got a message too many: another is still due"});
+  CHECK(checked_diamond<checking::repeats>::after({0, 1, 2, 1, 3}) == again);
+  CHECK(checked_diamond<checking::nothing>::after({0, 1, 2, 1, 3}).empty());
+}
+
+TEST_CASE("an executor passes the check of its messages, until it is made to begin a step twice") {
+  using strict = checked_diamond<checking::repeats_and_order>;
+  quiver::pool alone{1};
+  quiver::detail::stealing_executor executor{alone, {one_lane, diamond_signals}};
+  strict tasks;
+  for (; tasks.step < 3; ++tasks.step) executor.run({strict::fire, &tasks});
+  CHECK(strict::reported.empty());
+  --tasks.step;
+  executor.run({strict::fire, &tasks});
+  REQUIRE(strict::reported.size() == 4);
+  CHECK(strict::reported[0] == "step 2: task 0 got a message too many: it has fired already");
 }
 
 }  // namespace

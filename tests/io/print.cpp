@@ -13,6 +13,7 @@
 
 #include <quiver/print.hpp>
 #include <quiver/quiver.hpp>
+#include <quiver/stream.hpp>
 
 #include "support/commands.hpp"
 #include "support/containing.hpp"
@@ -111,6 +112,24 @@ auto layer_model() {
   qv::weights weights;
   weights.set("w", qv::tensor<float, 16, 16>{});
   return qv::compile(layer, weights).value();
+}
+
+TEST_CASE("an instance or a stream prints its tasks, their lanes and their signals") {
+  constexpr qv::graph two_arms = [](qv::builder&, qv::value<int> n) {
+    const auto slow = [](auto... x) noexcept { return (x + ...); };
+    const auto left = qv::apply(slow, n);
+    return qv::apply(slow, left, qv::apply(slow, n));
+  };
+  qv::pool workers{1};
+  const auto model = qv::compile(two_arms).value();
+  const auto instance = model.instantiate(qv::dynamic_parallel{workers});
+  const std::string text = qv::to_text(instance);
+  CHECK(text == containing("  task 0\n    in lane 0:\n      [0] "));
+  CHECK(text == containing("  task 1\n    in lane 1:\n      [1] "));
+  CHECK(text == containing("  task 2 after task 0, task 1\n    in lane 0:\n      [2] output0"));
+  CHECK(qv::to_dot(instance) == containing("n5 -> n7 [style=dashed]\n  n6 -> n7 [style=dashed]"));
+  CHECK(qv::to_text(qv::stream{model, workers, 2}) ==
+        containing("  stage 2 after stage 1\n    for each step:\n      [2] "));
 }
 
 }  // namespace

@@ -71,11 +71,13 @@ class message_check {
 
   account& at(int task) { return tasks_[static_cast<std::size_t>(task)]; }
 
-  QUIVER_NOINLINE void start(int task, std::int64_t step) {
+  QUIVER_INLINE void start(int task, std::int64_t step) {
     if (at(task).started.load(std::memory_order_relaxed) > step) complain(task, step, "it has fired already");
     at(task).started.store(step + 1, std::memory_order_relaxed);
-    for (const int sender : at(task).senders) {
-      if (at(sender).ended.load(std::memory_order_relaxed) <= step) complain(task, step, "another is still due");
+    if constexpr (Level == checking::repeats_and_order) {
+      for (const int sender : at(task).senders) {
+        if (at(sender).ended.load(std::memory_order_relaxed) <= step) complain(task, step, "another is still due");
+      }
     }
   }
 
