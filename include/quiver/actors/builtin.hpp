@@ -114,6 +114,10 @@ struct relay {
   QUIVER_INLINE static bool fire(auto& /*frame*/, outputs<> /*none*/, auto... /*input*/) { return true; }
 };
 
+QUIVER_COLD error no_such_case(std::integral auto number, index cases) {
+  return run_error(errc::out_of_range, "case ", number, " is not among the ", cases);
+}
+
 /// Runs one of its regions. Their actors write its outputs.
 template <class... Cases>
 struct branch {
@@ -127,7 +131,7 @@ struct branch {
       int k = 0;
       const bool found = ((std::cmp_equal(chosen, k++) && (fine = Cases::fire(frame), true)) || ...);
       if (found) return fine;
-      frame.failed->set(run_error(errc::out_of_range, "case ", chosen, " is not among the ", sizeof...(Cases)));
+      frame.failed->set(no_such_case(chosen, sizeof...(Cases)));
       return false;
     }
   }

@@ -58,6 +58,8 @@ template <class T>
 inline constexpr value_type value_type_of = [] {
   if constexpr (std::is_void_v<T>) {
     return value_type{};
+  } else if constexpr (std::is_same_v<T, dynamic>) {
+    return value_type{type_kind::dynamic, nullptr};
   } else if constexpr (numeric<T>) {
     static_assert(element<T> || std::is_same_v<T, numeric_t<tensor_type_of<T>>>,
                   "quiver: a graph's tensors hold bool, float, double or one of <cstdint>'s exact types");

@@ -38,8 +38,7 @@ class earliest_failure {
   [[nodiscard]] int step() const { return step_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool happened() const { return step() != never; }
 
-  QUIVER_COLD void offer(failure& failed, int at) noexcept {
-    error found = failed.take();
+  QUIVER_COLD void offer(error found, int at) noexcept {
     for (patience waiting; busy_.exchange(true, std::memory_order_acquire);) waiting.wait();
     if (at < step()) {
       if (happened()) cause.take();
@@ -97,7 +96,7 @@ struct shared_run {
       if (self.failed.step() < first_step) return;
       failure own;
       frame.failed = &own;
-      if (!fire_and_catch<members>(frame, [] {})) self.failed.offer(own, frame.current);
+      if (!fire_and_catch<members>(frame, [] {})) self.failed.offer(own.take(), frame.current);
     } else {
       members::fire(frame);
     }

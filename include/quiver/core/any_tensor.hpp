@@ -97,6 +97,15 @@ class any_tensor {
   [[nodiscard]] const tensor_type& type() const { return type_; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
+  [[nodiscard]] tensor_view view() const { return {type_, bytes_.data()}; }
+
+  /// Becomes a copy of other elements. It allocates only to grow.
+  QUIVER_PER_ISA void assign(const tensor_view& other) {
+    const auto* first = static_cast<const std::byte*>(other.data);
+    bytes_.assign(first, first + other.type.bytes());
+    type_ = other.type;
+  }
+
   /// Whether `read` gives this type: the shape is the same, and the dtype is the same or both are floating.
   [[nodiscard]] QUIVER_PER_ISA bool converts_to(const tensor_type& wanted) const {
     return detail::at_bound(wanted).shape == type_.shape &&

@@ -28,6 +28,8 @@ enum class errc : std::uint8_t {
   invalid_file,
   io_failed,
   out_of_memory,
+  unsupported,     ///< an operator, a kernel or a type that the registry or the library lacks
+  limit_exceeded,  ///< a size, a depth of nesting or a depth of recursion
 };
 
 namespace detail {

@@ -31,6 +31,12 @@ constexpr work_range<fixed<0>, Extent> all_of(Extent count) {
   return {{}, count};
 }
 
+/// `a * b`, or a number that is larger than any memory, for sizes that a file chooses. Neither is negative.
+constexpr index times(index a, index b) {
+  constexpr index beyond = index{1} << 50;
+  return __builtin_mul_overflow(a, b, &a) || a > beyond ? beyond : a;
+}
+
 constexpr index divide_up(index n, index step) { return (n + step - 1) / step; }
 constexpr index round_up(index n, index step) { return divide_up(n, step) * step; }
 

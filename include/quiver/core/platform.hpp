@@ -18,6 +18,13 @@
 #define QUIVER_COLD [[gnu::cold, gnu::noinline]]
 #define QUIVER_MAY_ALIAS [[gnu::may_alias]]
 
+// The runtime scheduler's heavy functions, which the CMake target quiver::runtime compiles once for a project.
+#if defined(QUIVER_COMPILED_RUNTIME)
+#define QUIVER_ONCE
+#else
+#define QUIVER_ONCE inline
+#endif
+
 #if defined(__cpp_exceptions)
 #define QUIVER_EXCEPTIONS true
 #else

@@ -34,10 +34,12 @@ struct shape {
 
   [[nodiscard]] constexpr bool bounded() const { return extents[0] < 0; }
 
-  /// The number of elements, at the bound if there is one.
+  /// The number of elements, at the bound if there is one. It saturates.
   [[nodiscard]] constexpr std::int64_t size() const {
     std::int64_t product = bounded() ? -1 : 1;
-    for (int axis = 0; axis < rank; ++axis) product *= extents[axis];
+    for (int axis = 0; axis < rank; ++axis) {
+      if (__builtin_mul_overflow(product, extents[axis], &product)) product = INT64_MAX;
+    }
     return product;
   }
 
@@ -58,6 +60,12 @@ struct tensor_type {
   [[nodiscard]] constexpr std::int64_t bytes() const { return shape.size() * size_of(dtype); }
 
   friend constexpr bool operator==(const tensor_type&, const tensor_type&) = default;
+};
+
+/// A dense tensor or a scalar whose elements belong to someone else.
+struct tensor_view {
+  tensor_type type;
+  const void* data = nullptr;
 };
 
 namespace detail {

@@ -69,41 +69,6 @@ constexpr std::string_view symbol_of(scalar_op op) {
   }
 }
 
-constexpr std::string_view function_of(opcode op) {
-  switch (op) {
-    case opcode::input: return "input";
-    case opcode::constant: return "constant";
-    case opcode::view: return "view";
-    case opcode::carry: return "carry";
-    case opcode::yield: return "yield";
-    case opcode::branch: return "branch";
-    case opcode::loop: return "loop";
-    case opcode::scope: return "scope";
-    case opcode::user: return "apply";
-    case opcode::weight: return "weight";
-    case opcode::blank: return "blank";
-    case opcode::length: return "length";
-    case opcode::map: return "map";
-    case opcode::reduce: return "reduce";
-    case opcode::pack: return "pack";
-    case opcode::matmul: return "matmul";
-    case opcode::pack_conv: return "pack_conv";
-    case opcode::conv: return "conv";
-    case opcode::ring_push: return "ring_push";
-    case opcode::ring_conv: return "ring_conv";
-    case opcode::pool: return "pool";
-    case opcode::broadcast: return "broadcast";
-    case opcode::transpose: return "transpose";
-    case opcode::slice: return "slice";
-    case opcode::concat: return "concat";
-    case opcode::pad: return "pad";
-    case opcode::gather: return "gather";
-    case opcode::get_row: return "get_row";
-    case opcode::set_row: return "set_row";
-  }
-  return "";
-}
-
 inline std::string spell_call(std::string_view function, const words_list& arguments) {
   return fmt::format("{}({})", function, fmt::join(arguments, ", "));
 }
@@ -117,7 +82,9 @@ inline words_list spell_attributes(const graph& g, const node& n) {
   };
   const auto choice = [&](const auto& names) { return std::string{names.at(static_cast<std::size_t>(all[0]))}; };
   switch (n.op) {
-    case opcode::input: return {fmt::to_string(all[0])};
+    case opcode::input:
+    case opcode::stored: return {fmt::to_string(all[0])};
+    case opcode::call: return all[0] == none ? words_list{} : words_list{fmt::format("function={}", all[0])};
     case opcode::view: return all[0] == 0 ? words_list{} : words_list{fmt::format("offset={}", all[0])};
     case opcode::weight: return {fmt::format("{:?}", std::string(all.begin(), all.end()))};
     case opcode::reduce: return {choice(std::array{"sum", "product", "min", "max", "argmin", "argmax"})};
@@ -189,7 +156,7 @@ inline std::string formula_of(const graph& g, const node& n, words_list inputs) 
   words_list operands(inputs.end() - extra, inputs.end());
   inputs.erase(inputs.end() - extra, inputs.end());
   for (std::string& attribute : spell_attributes(g, n)) inputs.push_back(std::move(attribute));
-  operands.insert(operands.begin(), spell_call(function_of(n.op), inputs));
+  operands.insert(operands.begin(), spell_call(n.op == opcode::deferred ? printable(n.label) : name_of(n.op), inputs));
   return steps.size == 0 ? operands.front() : spell_expression(steps, operands);
 }
 

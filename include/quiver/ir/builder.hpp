@@ -41,6 +41,8 @@ class graph_builder {
   graph g;
   id region = run_region;  ///< where new nodes go
 
+  bool late = false;  ///< types may be dynamic, so control flow is checked only once they are known
+
   constexpr graph_builder() {
     g.regions = {{}, {.parent = model_region}, {.parent = instance_region}};
     add_in(model_region, opcode::constant, {}, {value_type{}});

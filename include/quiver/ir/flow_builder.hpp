@@ -63,7 +63,7 @@ class flow_builder : public graph_builder {
 
     at(label, where);
     const bool is_switch = type(selector).dtype != dtype::boolean;
-    if (!is_scalar(selector) || is_floating(type(selector).dtype) || (!is_switch && cases != 2)) {
+    if (!late && (!is_scalar(selector) || is_floating(type(selector).dtype) || (!is_switch && cases != 2))) {
       refuse(message_text{} << "cannot choose by " << g.type(selector));
     }
     for (const ids& other : results) expect_alike("the branches disagree: ", results[0], other);
@@ -103,7 +103,7 @@ class flow_builder : public graph_builder {
     region = regions.first;
     const id go_on = test(carries);
     at(label, where);
-    if (!is_scalar(go_on) || type(go_on).dtype != dtype::boolean) {
+    if (!late && (!is_scalar(go_on) || type(go_on).dtype != dtype::boolean)) {
       refuse(message_text{} << "the test gives " << g.type(go_on) << ", not bool");
     }
     if (changed_since(before).size > 0) refuse("the test cannot write a state");
@@ -169,7 +169,7 @@ class flow_builder : public graph_builder {
 
   constexpr void expect_alike(std::string_view complaint, list<id> a, list<id> b) {
     bool alike = a.size == b.size;
-    for (int i = 0; alike && i < a.size; ++i) alike = g.type(a[i]) == g.type(b[i]);
+    for (int i = 0; alike && !late && i < a.size; ++i) alike = g.type(a[i]) == g.type(b[i]);
     if (!alike) refuse(message_text{} << complaint << types_of(a) << " and " << types_of(b));
   }
 

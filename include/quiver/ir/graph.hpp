@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -33,6 +34,10 @@ enum class opcode : std::uint8_t {
   scope,     ///< ends a region, and keeps its captures for each later run of the region that it owns
   user,      ///< a user's kernel
 
+  // For the runtime scheduler.
+  deferred,  ///< becomes other nodes once its inputs' types are known. Attribute: which of the module's operations
+  stored,    ///< attribute: which of the module's constants
+  call,      ///< attribute: which of the module's functions, or `none` if the first input says
   // Primitives, each defined in ops/.
   weight,
   blank,
@@ -55,6 +60,16 @@ enum class opcode : std::uint8_t {
   get_row,
   set_row,
 };
+
+constexpr std::string_view name_of(opcode op) {
+  constexpr std::array names{"input",     "constant",  "view",     "carry",     "yield",     "branch",    "loop",
+                             "scope",     "apply",     "deferred", "stored",    "call",      "weight",    "blank",
+                             "length",    "map",       "reduce",   "pack",      "matmul",    "pack_conv", "conv",
+                             "ring_push", "ring_conv", "pool",     "broadcast", "transpose", "slice",     "concat",
+                             "pad",       "gather",    "get_row",  "set_row"};
+  static_assert(names.size() == static_cast<std::size_t>(opcode::set_row) + 1);
+  return names[static_cast<std::size_t>(op)];
+}
 
 /// The attributes of a `user` node.
 namespace user_attribute {

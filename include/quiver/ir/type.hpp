@@ -36,10 +36,14 @@ constexpr bool same(const descriptor* a, const descriptor* b) {
 
 enum class type_kind : std::uint8_t {
   token,      ///< no data: stands for a node that has only effects
+  dynamic,    ///< whatever a run makes it: only the runtime scheduler's graphs have such values
   numeric,    ///< a tensor or a scalar
   object,     ///< any other C++ value
   reference,  ///< an object that kernels change in place
 };
+
+/// The C++ name for `type_kind::dynamic`.
+struct dynamic {};
 
 struct value_type {
   type_kind kind = type_kind::token;
@@ -85,6 +89,7 @@ constexpr bool interchangeable(const value_type& a, const value_type& b) {
 template <std::size_t Capacity>
 constexpr text<Capacity>& operator<<(text<Capacity>& out, const value_type& type) {
   if (type.kind == type_kind::token) return out << "void";
+  if (type.kind == type_kind::dynamic) return out << '?';
   if (type.kind == type_kind::numeric) return out << type.tensor;
   return out << type.object->name() << (type.kind == type_kind::reference ? "&" : "");
 }

@@ -21,10 +21,7 @@ template <class T, conv_geometry G>
 struct window_source {
   static constexpr auto offsets = [] {
     std::array<index, G.taps()> all{};
-    for (index tap = 0; tap < G.taps(); ++tap) {
-      const index pixel = tap * G.pixels_per_tap();
-      all[tap] = G.offset(pixel / G.kernel_width, pixel % G.kernel_width);
-    }
+    for (index tap = 0; tap < G.taps(); ++tap) all[tap] = G.tap_offset(tap);
     return all;
   }();
   static constexpr row_runs runs{offsets.data(), G.taps(), G.tap_depth()};

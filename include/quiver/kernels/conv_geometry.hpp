@@ -49,8 +49,11 @@ struct conv_geometry {
     return kernel_width == width && dilation_y == 1 ? kernel_height * kernel_width : kernel_width;
   }
 
-  /// How many such runs the window has, and the length of each, in elements.
+  /// How many such runs the window has, and the start and the length of each, in elements.
   [[nodiscard]] constexpr index taps() const { return kernel_height * kernel_width / pixels_per_tap(); }
+  [[nodiscard]] constexpr index tap_offset(index tap) const {
+    return offset(tap * pixels_per_tap() / kernel_width, tap * pixels_per_tap() % kernel_width);
+  }
   [[nodiscard]] constexpr index tap_depth() const { return pixels_per_tap() * (channels / groups); }
 };
 
@@ -69,14 +72,18 @@ constexpr packing packing_for(const conv_geometry& g) {
 
 /// Lays out row-major [kernel_height, kernel_width, channels / groups, features] weights for `conv`.
 template <class T>
-void pack_conv(const conv_geometry& g, const T* weights, T* packed) {
-  const packing layout = packing_for<T>(g);
+void pack_conv(const conv_geometry& g, const T* weights, T* packed, packing layout) {
   const index matrices = g.depthwise() ? 1 : g.groups;
   const index columns = g.features / matrices;
   for (index i = 0; i < matrices; ++i) {
     pack(layout, weights + (i * columns), g.depth(), columns, g.features, 1,
          packed + (i * packed_size(g.depth(), columns, sizeof(T))));
   }
+}
+
+template <class T>
+void pack_conv(const conv_geometry& g, const T* weights, T* packed) {
+  pack_conv(g, weights, packed, packing_for<T>(g));
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA::kernels

@@ -69,7 +69,8 @@ constexpr bool require_filter(graph_builder& b, id x, id w, int groups) {
   }
   require_floating(b, x);
   require_same_dtype(b, x, w);
-  require(b, image[channel_axis] > 0 && !filter.bounded(), "only the batch can be bounded");
+  require(b, image[channel_axis] >= 0 && !filter.bounded(), "only the batch can be bounded");
+  require(b, filter.size() > 0, "the weights are empty");
   require(b, groups > 0 && filter[0] % groups == 0, "the groups must divide the features");
   if (image[channel_axis] != filter[1] * groups) {
     b.refuse(message_text{} << "the input has " << image[channel_axis] << " channels, and the weights take "
@@ -125,7 +126,7 @@ constexpr id conv_channels_last(graph_builder& b, id x, id w, const conv_options
                                .dilation_x = options.dilation.x,
                                .groups = options.groups};
   return b.add(opcode::conv, {x, pack_conv(b, w, geometry)}, type, attributes_of(geometry),
-               {.takes_epilogue = true, .cost = 2 * geometry.depth() * type.shape.size()});
+               {.takes_epilogue = true, .cost = times(2 * geometry.depth(), type.shape.size())});
 }
 
 constexpr id conv(graph_builder& b, id x, id w, conv_options options) {

@@ -97,6 +97,7 @@ constexpr loops loops_of_box(const graph& g, const node& n, const box& one) {
 
 /// Where in its first input a movement's result already lies, densely, or -1.
 constexpr index dense_offset(const graph& g, const node& n) {
+  if (g.output_type(n).shape.size() == 0) return 0;
   const table<box> boxes = boxes_of(g, n);
   if (boxes.size > 1) return -1;
   const loops walk = loops_of_box(g, n, boxes[0]);

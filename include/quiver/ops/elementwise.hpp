@@ -56,7 +56,7 @@ constexpr id map(graph_builder& b, scalar_op op, list<id> operands, dtype result
                        static_cast<std::uint8_t>(operands.size > 2 ? 2 : 0)});
 
   constexpr index steps_in_an_approximation = 16;
-  const index cost = type.shape.size() * (is_transcendental(op) ? steps_in_an_approximation : 1);
+  const index cost = times(type.shape.size(), is_transcendental(op) ? steps_in_an_approximation : 1);
   const id value = b.add(opcode::map, operands, type, {}, {.in_place = overwrite::any_input, .cost = cost});
   g.nodes.data[g.nodes.size - 1].program = program;
   return value;

@@ -46,13 +46,17 @@ constexpr id set_row(graph_builder& b, id x, id position, id row) {
                {.in_place = overwrite::first_input, .cost = b.type(row).shape.size()});
 }
 
+QUIVER_COLD inline error outside_axis(index position, index extent) {
+  return run_error(errc::out_of_range, "index ", position, " is outside an axis of ", extent);
+}
+
 template <index Outer, index Extent, index Inner, index Count>
 struct gather_kernel {
   template <class T>
   QUIVER_INLINE static result<> run(T* y, auto length, const T* x, const auto* indices) {
     index bad = 0;
     if (pick(y, length, x, indices, bad)) return {};
-    return run_error(errc::out_of_range, "index ", bad, " is outside an axis of ", index{extent<Extent>(length)});
+    return outside_axis(bad, extent<Extent>(length));
   }
 
   template <class T>

@@ -38,7 +38,7 @@ constexpr id product(graph_builder& b, id x, id w, bool transposed) {
   }
 
   // With nothing to sum, it is element-wise, and fuses with what is around it.
-  if (depth == 1 && right.rank == 2) return term{b, x} * term{b, reshape(b, w, {columns})};
+  if (depth == 1 && right.rank == 2) return term{b, x} * term{b, with_shape(b, w, {columns})};
 
   // With one right-hand matrix, all the batches are just more rows.
   const bool batched = right.rank > 2;
@@ -54,7 +54,7 @@ constexpr id product(graph_builder& b, id x, id w, bool transposed) {
   const id panels =
       b.add(opcode::pack, {w}, packed, {most_rows, depth, columns, transposed ? 1 : 0}, {.cost = right.size()});
   return b.add(opcode::matmul, {x, panels}, type, {most_rows, depth, columns},
-               {.takes_epilogue = !batched && is_floating(left.dtype), .cost = 2 * depth * type.shape.size()});
+               {.takes_epilogue = !batched && is_floating(left.dtype), .cost = times(2 * depth, type.shape.size())});
 }
 
 /// `x` without an axis of 1, counted from the end.
@@ -64,7 +64,7 @@ constexpr id squeeze(graph_builder& b, id x, int from_end) {
   for (int axis = 0; axis < extents.rank; ++axis) {
     if (axis != extents.rank - from_end) rest.push_back(extents[axis]);
   }
-  return reshape(b, x, rest);
+  return with_shape(b, x, rest);
 }
 
 /// NumPy's `matmul`.
@@ -72,8 +72,8 @@ constexpr id matmul(graph_builder& b, id x, id w) {
   const shape left = b.type(x).shape;
   const shape right = b.type(w).shape;
   if (left.rank == 0 || right.rank == 0) return b.refuse("takes no scalars; use *");
-  if (right.rank == 1) return squeeze(b, product(b, x, reshape(b, w, {right[0], 1}), false), 1);
-  if (left.rank == 1 && right.rank > 2) return squeeze(b, product(b, reshape(b, x, {1, left[0]}), w, false), 2);
+  if (right.rank == 1) return squeeze(b, product(b, x, with_shape(b, w, {right[0], 1}), false), 1);
+  if (left.rank == 1 && right.rank > 2) return squeeze(b, product(b, with_shape(b, x, {1, left[0]}), w, false), 2);
   return product(b, x, w, false);
 }
 

@@ -28,7 +28,15 @@ inline constexpr int to_end = std::numeric_limits<int>::max();
 
 namespace quiver::detail::inline QUIVER_ISA::ops {
 
-/// Another shape for the same memory. One extent may be 0, to be worked out from the others.
+/// Another shape for the same memory.
+constexpr id with_shape(graph_builder& b, id x, const shape& extents) {
+  const tensor_type from = b.type(x);
+  if (from.shape.bounded() && extents[0] != from.shape[0]) return b.refuse("a bounded axis must stay first and whole");
+  if (extents.size() != from.shape.size()) return b.refuse(message_text{} << "the elements do not fill " << extents);
+  return b.add(opcode::view, {x}, {from.dtype, extents}, {0});
+}
+
+/// The same, but one extent may be 0, to be worked out from the others.
 constexpr id reshape(graph_builder& b, id x, shape extents) {
   const tensor_type from = b.type(x);
   int open = none;
@@ -44,13 +52,9 @@ constexpr id reshape(graph_builder& b, id x, shape extents) {
   if (open == 0 && from.shape.bounded()) {
     extents[0] = from.shape[0];
   } else if (open != none) {
-    extents[open] = std::max<index>(count_of(from.shape) / count_of(extents), 1);
+    extents[open] = from.shape.size() == 0 ? 0 : std::max<index>(count_of(from.shape) / count_of(extents), 1);
   }
-  if (from.shape.bounded() && extents[0] != from.shape[0]) return b.refuse("a bounded axis must stay first and whole");
-  if (count_of(extents) != count_of(from.shape)) {
-    return b.refuse(message_text{} << "the elements do not fill " << extents);
-  }
-  return b.add(opcode::view, {x}, {from.dtype, extents}, {0});
+  return with_shape(b, x, extents);
 }
 
 /// The shape of `x`, with axes of 1 before it up to `rank`.
@@ -60,15 +64,20 @@ constexpr shape widened(const shape& extents, int rank) {
   return wide;
 }
 
-constexpr id broadcast(graph_builder& b, id x, shape extents) {
-  for (int axis = 0; axis < extents.rank; ++axis) {
-    if (extents[axis] == 0 || (extents[axis] < 0 && axis > 0)) return b.refuse("each extent must be at least 1");
-  }
+/// `broadcast`, to a shape that may be empty.
+constexpr id expand(graph_builder& b, id x, const shape& extents) {
   shape joined = extents;
   if (!broadcast_into(joined, b.type(x).shape) || joined != extents) {
     return b.refuse(message_text{} << "does not broadcast to " << extents);
   }
-  return b.add(opcode::broadcast, {x}, {b.dtype_of_value(x), extents}, {}, {.cost = extents.size()});
+  return b.add(opcode::broadcast, {x}, {b.dtype_of_value(x), extents}, {}, {.cost = times(extents.size(), 1)});
+}
+
+constexpr id broadcast(graph_builder& b, id x, shape extents) {
+  for (int axis = 0; axis < extents.rank; ++axis) {
+    if (extents[axis] == 0 || (extents[axis] < 0 && axis > 0)) return b.refuse("each extent must be at least 1");
+  }
+  return expand(b, x, extents);
 }
 
 constexpr shape permuted(const shape& extents, const shape& axes) {
@@ -106,14 +115,23 @@ constexpr id transpose(graph_builder& b, id x, shape axes) {
 }
 
 constexpr bool find_fixed_axis(graph_builder& b, id x, int& axis) {
-  return find_axis(b, x, axis) && require(b, b.type(x).shape[axis] > 0, "a bounded axis must stay first and whole");
+  return find_axis(b, x, axis) && require(b, b.type(x).shape[axis] >= 0, "a bounded axis must stay first and whole");
+}
+
+/// `count` elements of an axis, `step` apart from `first` on, all of which lie within it.
+constexpr id take_every(graph_builder& b, id x, int axis, index first, index step, index count) {
+  tensor_type type = b.type(x);
+  type.shape[axis] = count;
+  table<index> attributes;  // the first element and the step
+  for (int k = 0; k < type.shape.rank; ++k)
+    attributes.append({k == axis && count > 0 ? first : 0, k == axis && count > 1 ? step : 1});
+  return b.add(opcode::slice, {x}, type, attributes, {.axis_wise = true, .cost = type.shape.size()});
 }
 
 /// `x[begin:end:step]` along one axis, as in NumPy, but what lies outside the axis is refused.
 constexpr id slice(graph_builder& b, id x, int axis, index begin, index end, index step) {
   if (!find_fixed_axis(b, x, axis) || !require(b, step != 0, "the step cannot be 0")) return nothing;
-  tensor_type type = b.type(x);
-  const index extent = type.shape[axis];
+  const index extent = b.type(x).shape[axis];
   const index first = begin < 0 ? begin + extent : begin;
   const index far_end = step > 0 ? extent : -1;
   const index stop = end == to_end ? far_end : end + (end < 0 ? extent : 0);
@@ -121,10 +139,7 @@ constexpr id slice(graph_builder& b, id x, int axis, index begin, index end, ind
   if (first < 0 || first >= extent || stop < -1 || stop > extent || count < 1) {
     return b.refuse(message_text{} << "from " << first << " to " << stop << " is empty, or outside axis " << axis);
   }
-  type.shape[axis] = count;
-  table<index> attributes;  // the first element and the step
-  for (int k = 0; k < type.shape.rank; ++k) attributes.append({k == axis ? first : 0, k == axis ? step : 1});
-  return b.add(opcode::slice, {x}, type, attributes, {.axis_wise = true, .cost = type.shape.size()});
+  return take_every(b, x, axis, first, step, count);
 }
 
 /// One of `parts` equal slices.
@@ -132,7 +147,7 @@ constexpr id split(graph_builder& b, id x, int axis, index part, index parts) {
   if (!find_fixed_axis(b, x, axis)) return nothing;
   const index extent = b.type(x).shape[axis];
   if (extent % parts != 0) return b.refuse(message_text{} << "axis " << axis << " does not divide into " << parts);
-  return slice(b, x, axis, extent / parts * part, extent / parts * (part + 1), 1);
+  return take_every(b, x, axis, extent / parts * part, 1, extent / parts);
 }
 
 constexpr id concat(graph_builder& b, list<id> parts, int axis) {
@@ -161,7 +176,7 @@ constexpr id pad_axes(graph_builder& b, id x, id fill, const shape& before, cons
     if (before[axis] < 0 || after[axis] < 0) return b.refuse("cannot pad by less than 0; use qv::slice");
     if (widest > 0 && !find_fixed_axis(b, x, axis)) return nothing;
     const index reach = type.shape[axis] - (mode == pad_mode::reflect ? 1 : 0);
-    if (widest > 0 && widest > reach && (mode == pad_mode::reflect || mode == pad_mode::wrap)) {
+    if (widest > 0 && mode != pad_mode::constant && (mode == pad_mode::edge ? 1 : widest) > reach) {
       return b.refuse(message_text{} << "axis " << axis << " is too short to give " << widest << " elements");
     }
     type.shape[axis] += before[axis] + after[axis];

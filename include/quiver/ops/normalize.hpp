@@ -51,7 +51,7 @@ constexpr id batch_norm(graph_builder& b, id x, id scale, id bias, id average, i
   }
   shape column{whole[1]};
   while (column.rank < whole.rank - 1) column.push_back(1);
-  const auto per_channel = [&](id statistic) { return term{b, reshape(b, statistic, column)}; };
+  const auto per_channel = [&](id statistic) { return term{b, with_shape(b, statistic, column)}; };
   const term gain = per_channel(scale) / sqrt(per_channel(variance) + term{b, epsilon});
   return ((term{b, x} - per_channel(average)) * gain) + per_channel(bias);
 }

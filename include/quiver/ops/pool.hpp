@@ -44,7 +44,7 @@ constexpr id pool(graph_builder& b, id x, pooling kind, pool_options options) {
   }
   type.shape[1] = down.outputs();
   type.shape[spatial] = across.outputs();
-  const index cost = down.taps * across.taps * type.shape.size();
+  const index cost = times(down.taps * across.taps, type.shape.size());
   return to_channels_first(b, b.add(opcode::pool, {x}, type, attributes, {.cost = cost}), spatial);
 }
 

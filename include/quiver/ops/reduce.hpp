@@ -77,8 +77,9 @@ constexpr id reduce_bool(graph_builder& b, id x, reduction kind, axes over, redu
 constexpr id mean(graph_builder& b, id x, axes over, reduced result) {
   if (!require_floating(b, x)) return nothing;
   const term sum{b, reduce(b, x, reduction::sum, over, result)};
+  if (b.type(sum).shape.size() == 0) return sum;
   const index count = count_of(b.type(x).shape) / count_of(b.type(sum).shape);
-  if (count > 0) return sum / sum.number(static_cast<double>(count));
+  if (count >= 0) return sum / sum.number(static_cast<double>(count));
   return sum / (term{b, cast(b, extent_of(b, x, 0), b.dtype_of_value(x))} * static_cast<double>(-count));
 }
 

@@ -127,7 +127,9 @@ class scheduler {
     int first = depth;
     while (path_[first].node != start) --first;
     message_text message;
-    message << "after: a cycle of control arrows: ";
+    bool ordered = false;
+    for (int i = first; i <= depth; ++i) ordered = ordered || g_.nodes[path_[i].node].ordered;
+    message << (ordered ? "after: a cycle of control arrows: " : "a cycle: ");
     for (int i = first; i <= depth; ++i) message << mention(g_, g_.nodes[path_[i].node]) << " waits for ";
     g_.fail(g_.nodes[start].where, message << '`' << g_.name_of(g_.nodes[start]) << '`');
     return false;
