@@ -17,6 +17,9 @@ target_include_directories(quiver INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_
 # The installed package finds them again, on the machine where it is used.
 target_link_libraries(quiver INTERFACE "$<BUILD_INTERFACE:${dependencies}>")
 
+include(.cmake/quiver-runtime.cmake)
+quiver_define_runtime()
+
 if(QUIVER_INSTALL)
   include(.cmake/install.cmake)
 endif()

@@ -8,5 +8,6 @@ write_basic_package_version_file("${version_file}" COMPATIBILITY SameMinorVersio
 install(DIRECTORY include/quiver TYPE INCLUDE)
 install(TARGETS quiver EXPORT quiver-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT quiver-targets NAMESPACE quiver:: DESTINATION "${package_folder}")
-install(FILES .cmake/quiver-config.cmake .cmake/quiver-dependencies.cmake "${version_file}"
+install(FILES .cmake/quiver-config.cmake .cmake/quiver-dependencies.cmake .cmake/quiver-runtime.cmake
+              "${version_file}"
         DESTINATION "${package_folder}")

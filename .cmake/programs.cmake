@@ -19,6 +19,10 @@ target_link_libraries(quiver_program INTERFACE quiver::quiver Threads::Threads)
 target_compile_options(quiver_program INTERFACE -march=${QUIVER_MARCH} -Wall -Wextra -Wpedantic)
 target_compile_definitions(quiver_program INTERFACE "QUIVER_SHARED_DATA=\"${QUIVER_SHARED_DATA}\"")
 
+target_link_libraries(quiver_runtime PRIVATE quiver_program)
+add_library(library::runtime INTERFACE IMPORTED)
+target_link_libraries(library::runtime INTERFACE quiver::runtime)
+
 # Sets `names` to the programs in `folder`: each is NAME.cpp, or all of NAME/*.cpp.
 function(quiver_list_programs names folder)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*.cpp" "${folder}/*/*.cpp")

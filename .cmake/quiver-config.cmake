@@ -1,4 +1,4 @@
-# What find_package(quiver) reads. It defines quiver::quiver.
+# What find_package(quiver) reads. It defines quiver::quiver and quiver::runtime.
 
 if(TARGET quiver::quiver)
   return()
@@ -13,3 +13,6 @@ endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/quiver-targets.cmake")
 target_link_libraries(quiver::quiver INTERFACE ${quiver_DEPENDENCIES})
+
+include("${CMAKE_CURRENT_LIST_DIR}/quiver-runtime.cmake")
+quiver_define_runtime()

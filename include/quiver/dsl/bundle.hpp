@@ -53,6 +53,7 @@ constexpr auto transform_bundle(const Bundle& bundle, const auto& change) {
 constexpr auto flatten(tracer& owner, location where, const auto& bundle, ids& numbers) {
   return transform_bundle(bundle, [&](const auto& one) {
     const auto made = as_value(&owner, where, one);
+    if (owner.late && made.owner != &owner && made.owner != nullptr) owner.g.fail(where, foreign_value);
     numbers.push(made.number);
     return made;
   });

@@ -111,7 +111,14 @@ constexpr auto add_counted_loop(const char* label, location where, value<Count> 
       return std::tuple{combine<"for_loop", ops::binary, scalar_op::add>(where, i, 1), next};
     }
   };
-  return std::get<1>(add_loop(label, *count.owner, where, std::tuple{Count{}, initial}, test, step));
+  const auto zero = [&] {
+    if constexpr (std::is_same_v<Count, dynamic>) {
+      return combine<"for_loop", ops::binary, scalar_op::multiply>(where, count, 0);
+    } else {
+      return Count{};
+    }
+  };
+  return std::get<1>(add_loop(label, *count.owner, where, std::tuple{zero(), initial}, test, step));
 }
 
 /// A loop finds its graph through a value.
@@ -138,7 +145,7 @@ namespace quiver::inline QUIVER_ISA {
 /// Runs one of two regions, and gives what it returns: nothing, a value, or a tuple of them. Both return the same
 /// types.
 constexpr auto cond(detail::located_handle predicate, const auto& if_true, const auto& if_false) {
-  if (predicate.owner->dtype_of_value(predicate.number) != dtype::boolean) {
+  if (!predicate.owner->late && predicate.owner->dtype_of_value(predicate.number) != dtype::boolean) {
     predicate.owner->at("cond", predicate.where);
     predicate.owner->refuse(detail::message_text{} << "the predicate is " << predicate.owner->g.type(predicate.number)
                                                    << ", not bool");

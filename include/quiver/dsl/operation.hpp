@@ -22,6 +22,10 @@ struct rehearsal {
   message_text fault;
 };
 
+/// Adds an operation on dynamic values, for the runtime scheduler to build when it knows their types.
+template <class Operation>
+struct deferral;
+
 /// `Op(builder, operands..., Attributes...)`, under the name `Label`.
 template <text Label, auto Op, auto... Attributes>
 struct operation {
@@ -29,6 +33,8 @@ struct operation {
   static constexpr auto add(location where, const value<Ts>&... operands) {
     if constexpr (!valid<Ts...>) {
       return invalid_result<Ts...>(owner_among(operands...));
+    } else if constexpr ((std::is_same_v<Ts, dynamic> || ...)) {
+      return deferral<operation>::add(Label.letters, where, operands...);
     } else if constexpr (constexpr const rehearsal& tried = rehearsed<Ts...>; tried.fault.size > 0) {
       complain<text<tried.fault.size>{} << tried.fault.view()>();
       return invalid_result<Ts...>(owner_among(operands...));
@@ -46,6 +52,10 @@ struct operation {
   }
 
  private:
+  friend deferral<operation>;
+
+  static constexpr std::string_view label = Label;
+
   static constexpr auto run(flow_builder& b, location where, std::same_as<id> auto... operands) {
     const id all[]{operands...};  // NOLINT(*-avoid-c-arrays)
     const list<id> arguments{all, sizeof...(operands)};

@@ -42,6 +42,9 @@ struct tracer : flow_builder {
   }
 };
 
+inline constexpr std::string_view foreign_value =
+    "a value belongs to another function or graph; pass it as an argument";
+
 /// A value without its type.
 struct handle {
   tracer* owner = nullptr;
@@ -55,7 +58,8 @@ template <class... Ts>
 concept valid = !(std::is_same_v<Ts, invalid> || ...);
 
 template <class T, class Wanted>
-concept stands_for = !valid<T> || (element<T> && element<Wanted> && dtype_of<T> == dtype_of<Wanted>);
+concept stands_for = !valid<T> || (numeric<T> && std::is_same_v<Wanted, dynamic>) ||
+                     (element<T> && element<Wanted> && dtype_of<T> == dtype_of<Wanted>);
 
 /// The fault of a graph whose mistake the compiler has reported already.
 inline constexpr char reported = '\0';

@@ -1,0 +1,33 @@
+# Shared by the source tree and the installed package.
+
+# Defines quiver::runtime, a library that holds the runtime scheduler and every operator, so that a project compiles
+# them once. It is built only if something links it, and needs the same -march as that. The name of the target that
+# takes options is quiver_runtime.
+function(quiver_define_runtime)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/quiver_runtime")
+  set(floats float double)
+  set(integers bool std::int8_t std::int16_t std::int32_t std::int64_t std::uint8_t std::uint16_t std::uint32_t
+               std::uint64_t)
+
+  set(units scheduler)
+  set(scheduler "#include <quiver/runtime/scheduler.hpp>\n")
+  foreach(group IN ITEMS floats integers)
+    foreach(set IN ITEMS elementwise movement reduction product)
+      string(PREPEND ${group}_kernels "#include <quiver/runtime/${set}_kernels.hpp>\n")
+      foreach(type IN LISTS ${group})
+        string(APPEND ${group}_kernels "template void quiver::runtime::add_${set}_kernels<${type}>(registry&);\n")
+      endforeach()
+    endforeach()
+    list(APPEND units ${group}_kernels)
+  endforeach()
+
+  foreach(unit IN LISTS units)
+    file(CONFIGURE OUTPUT "${folder}/${unit}.cpp" CONTENT "${${unit}}" @ONLY)
+    list(APPEND sources "${folder}/${unit}.cpp")
+  endforeach()
+  add_library(quiver_runtime STATIC EXCLUDE_FROM_ALL ${sources})
+  add_library(quiver::runtime ALIAS quiver_runtime)
+  target_link_libraries(quiver_runtime PUBLIC quiver::quiver)
+  target_compile_definitions(quiver_runtime PUBLIC QUIVER_COMPILED_RUNTIME)
+  set_target_properties(quiver_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()

@@ -1,0 +1,230 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <quiver/actors/watch.hpp>
+#include <quiver/dsl/executors.hpp>
+#include <quiver/dsl/instance.hpp>
+#include <quiver/dsl/run_in_flight.hpp>
+#include <quiver/runtime/arguments.hpp>
+#include <quiver/runtime/engine.hpp>
+#include <quiver/runtime/implementation.hpp>
+#include <quiver/runtime/kernel_sets.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// The user's observers, without their types.
+struct audience {
+  observer_hook observer;
+  std::function<void(const error&)> on_failure;
+
+  template <class... Observers>
+  explicit audience(Observers&... each) {
+    if constexpr (sizeof...(Observers) > 0) {
+      const watchers<Observers...> all{each...};
+      observer = [all](bool before, const event& what, activation& now) {
+        return now.guard(
+            [&] { return before ? all.template tell<true>(now, what) : all.template tell<false>(now, what); });
+      };
+      on_failure = [all](const error& cause) { all.tell_failure(cause); };
+    }
+  }
+
+  QUIVER_COLD void tell(error& cause, std::int64_t sequence) const {
+    cause.set_sequence(sequence);
+    if (on_failure) on_failure(cause);
+  }
+};
+
+inline std::vector<setting> settings_for(serial /*executor*/) { return {{}}; }
+inline std::vector<setting> settings_for(dynamic_parallel executor) {
+  return {{{strategy::stealing}, &executor.workers}};
+}
+template <int Workers>
+std::vector<setting> settings_for(static_parallel<Workers> executor) {
+  return {{{strategy::lanes, Workers}, &executor.workers}};
+}
+
+/// The cost model knows no shapes yet, so its estimate is never reliable. A trial needs all three.
+template <int Workers>
+std::vector<setting> settings_for(const automatic<Workers>& executor) {
+  std::vector<setting> all{{},
+                           settings_for(static_parallel<Workers>{executor.workers})[0],
+                           settings_for(dynamic_parallel{executor.workers})[0]};
+  const choice chosen =
+      executor.cost_model({.reliable = false, .divisible = true, .threads = executor.workers.threads()});
+  return chosen == choice::by_trial ? all : std::vector{all[static_cast<std::size_t>(chosen)]};
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+class instance;
+
+/// A run-time graph that is ready for its instances to plan. It is cheap to copy, and any threads may share it.
+class model {
+ public:
+  model(graph source, std::shared_ptr<const detail::rt::schedulable> of)
+      : source_(std::move(source)), prepared_(std::move(of)) {}
+
+  [[nodiscard]] const std::vector<port>& inputs() const { return source_.inputs(); }
+  [[nodiscard]] const std::vector<port>& outputs() const { return source_.outputs(); }
+
+  /// As for a static model. The executor's pool and the observers must outlive the instance.
+  template <class Executor = serial, class... Observers>
+  [[nodiscard]] auto instantiate(const Executor& executor = {}, Observers&... observers) const;
+
+  // These two are not for users.
+  [[nodiscard]] const graph& source() const { return source_; }
+  [[nodiscard]] const detail::rt::schedulable& prepared() const { return *prepared_; }
+
+ private:
+  graph source_;
+  std::shared_ptr<const detail::rt::schedulable> prepared_;
+};
+
+/// One stream of runs, with its plans and its memory. One thread at a time may use it.
+class instance {
+ public:
+  instance(model of, const std::vector<detail::rt::setting>& ways, detail::rt::audience observers)
+      : model_(std::move(of)),
+        audience_(std::move(observers)),
+        inputs_(model_.inputs().size()),
+        outputs_(model_.outputs().size()) {
+    for (const auto& [mode, workers, unused] : ways)
+      engines_.push_back(model_.prepared().instantiate({mode, workers, audience_.observer}));
+    if (ways.size() > 1) trial_ = std::make_unique<detail::trial>();
+  }
+  instance(const instance&) = delete;
+  instance& operator=(const instance&) = delete;
+  instance(instance&&) noexcept = default;
+  instance& operator=(instance&& other) noexcept {
+    if (this != &other)
+      std::destroy_at(this), std::construct_at(this, std::move(other));  // the engines go before their model
+    return *this;
+  }
+  ~instance() { in_flight_.wait(); }
+
+  /// Takes the inputs, then the outputs: each a number, a `tensor`, an `any_tensor`, a span or a vector of elements, a
+  /// `datum`, or an object for a callable. An input can also be a `tensor_view`. It plans what it has no plan for; once
+  /// it has seen a run's shapes, such a run allocates nothing. A variable may be both an input and an output.
+  template <class... Arguments>
+  result<> run(Arguments&&... arguments) {
+    if (sizeof...(Arguments) != inputs_.size() + outputs_.size()) [[unlikely]] {
+      return detail::run_error(errc::invalid_argument, "run: takes ", inputs_.size(), " inputs and then ",
+                               outputs_.size(), " outputs, and was given ", sizeof...(Arguments), " arguments");
+    }
+    const sweeper afterwards{*this};
+    result<> outcome;
+    std::size_t k = 0;
+    [[maybe_unused]] const auto give = [&]<class Argument>(Argument&& one) {
+      if (k == inputs_.size()) return false;
+      result<> given = detail::rt::give_input<true>(inputs_[k], std::forward<Argument>(one), model_.inputs()[k],
+                                                    &engines_[0]->memory());
+      if (!given) outcome = std::move(given);
+      return ++k, outcome.has_value();
+    };
+    static_cast<void>((give(std::forward<Arguments>(arguments)) && ...));
+    if (!outcome) return outcome;
+    if (result<> done = execute(outputs_); !done) return done;
+    return detail::rt::deliver(outputs_, model_.outputs(), k,
+                               std::forward<Arguments>(arguments)...);  // NOLINT(*-use-after-move): it skips the inputs
+  }
+
+  /// `run`, for as many datums as only the running program knows. The outputs are not copied.
+  result<> run_on(std::span<const datum> inputs, std::span<datum> outputs) {
+    if (inputs.size() != inputs_.size())
+      return detail::run_error(errc::invalid_argument, "the graph takes ", inputs_.size(), " inputs, and was given ",
+                               inputs.size());
+    const sweeper afterwards{*this};
+    std::ranges::copy(inputs, inputs_.begin());
+    return execute(outputs);
+  }
+
+  /// As for a static instance.
+  template <class... Arguments>
+  result<> run_steps(std::int64_t count, Arguments&&... arguments) {  // NOLINT(*-missing-std-forward)
+    return loop_count_actor::fire(count, [&] { return run(arguments...); });
+  }
+
+  /// Plans for inputs of these types ahead of a run, as far as that needs no data, and gives the outputs' types.
+  result<known_types> resize(std::span<const tensor_type> inputs) {
+    result<known_types> found;
+    for (const auto& engine : engines_) found = engine->resize(inputs);
+    return found;
+  }
+
+  [[nodiscard]] runtime::statistics statistics() const { return engines_[0]->statistics(); }
+
+ private:
+  template <class, class, class...>
+  friend class quiver::started_run;
+
+  /// Nothing of the caller's stays here after a run.
+  struct sweeper {  // NOLINT(*-special-member-functions)
+    instance& of;   // NOLINT(*-ref-data-members)
+    ~sweeper() {
+      for (datum& one : of.inputs_) one.reset();
+      for (datum& one : of.outputs_) one.reset();
+    }
+  };
+
+  result<> execute(std::span<datum> outputs) {
+    const std::int64_t sequence = runs_++;
+    result<> outcome = trial_ ? execute_on_trial(outputs, sequence) : engines_[0]->run(inputs_, outputs, sequence);
+    if (!outcome && audience_.observer) audience_.tell(outcome.error(), sequence);
+    return outcome;
+  }
+
+  QUIVER_NOINLINE result<> execute_on_trial(std::span<datum> outputs, std::int64_t sequence) {
+    const auto start = std::chrono::steady_clock::now();
+    result<> outcome = engines_[static_cast<std::size_t>(trial_->turn())]->run(inputs_, outputs, sequence);
+    const choice winner = outcome ? trial_->record(std::chrono::steady_clock::now() - start) : choice::by_trial;
+    if (winner != choice::by_trial) {
+      engines_[0].swap(engines_[static_cast<std::size_t>(winner)]);
+      engines_.resize(1);
+      trial_.reset();
+    }
+    return outcome;
+  }
+
+  detail::run_in_flight::link in_flight_;  // first, so that a move waits before it takes anything
+  model model_;
+  detail::rt::audience audience_;
+  std::vector<std::unique_ptr<detail::rt::engine>> engines_;
+  std::unique_ptr<detail::trial> trial_;
+  std::vector<datum> inputs_;
+  std::vector<datum> outputs_;
+  std::int64_t runs_ = 0;
+};
+
+template <class Executor, class... Observers>
+auto model::instantiate(const Executor& executor, Observers&... observers) const {
+  return instance{*this, detail::rt::settings_for(executor), detail::rt::audience{observers...}};
+}
+
+}  // namespace quiver::inline QUIVER_ISA::runtime
+
+namespace quiver::inline QUIVER_ISA {
+
+/// Makes a run-time graph's model. It fails on all that is wrong whatever the shapes, and lists every operator that
+/// the registry lacks.
+inline result<runtime::model> compile(const runtime::graph& net, runtime::registry operators,
+                                      runtime::options settings = {}) {
+  auto prepared = detail::rt::prepare(net.source(), std::move(operators), std::move(settings));
+  if (!prepared) return std::move(prepared.error());
+  return runtime::model{net, *std::move(prepared)};
+}
+
+}  // namespace quiver::inline QUIVER_ISA

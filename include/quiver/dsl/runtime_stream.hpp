@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <quiver/actors/basic_stream.hpp>
+#include <quiver/dsl/runtime_model.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// The `Steps` of a run-time model's stream. Only a run knows where its subgraphs end, so a stage here is no part of a
+/// step: it does every so many steps whole, and lets the others pass.
+class stream_steps {
+ public:
+  using outputs = std::tuple<datum>;
+
+  stream_steps(std::size_t places, pool& workers, runtime::model of, audience observers)
+      : model_(std::move(of)),
+        audience_(std::move(observers)),
+        places_(places, {std::vector<datum>(model_.inputs().size()), std::vector<datum>(model_.outputs().size())}) {
+    const std::size_t stages =
+        model_.prepared().has_effects() ? 1 : std::min(places, static_cast<std::size_t>(workers.threads()));
+    const execution mode{stages == 1 ? strategy::stealing : strategy::serial};
+    while (engines_.size() < stages)
+      engines_.push_back(model_.prepared().instantiate({mode, &workers, audience_.observer}));
+  }
+
+  [[nodiscard]] std::size_t stage_count() const { return engines_.size(); }
+
+  template <class... Inputs>
+  result<> fill(std::int64_t number, Inputs&&... given) {
+    std::vector<datum>& inputs = at(number).inputs;
+    if (sizeof...(Inputs) != inputs.size())
+      return run_error(errc::invalid_argument, "push: takes ", inputs.size(), " inputs, and was given ",
+                       sizeof...(Inputs));
+    [[maybe_unused]] memory_manager* const memory = &engines_[stage_of(number)]->memory();
+    result<> outcome;
+    [[maybe_unused]] std::size_t k = 0;
+    static_cast<void>(
+        (((outcome = give_input<false>(inputs[k], std::forward<Inputs>(given), model_.inputs()[k], memory)), ++k,
+          outcome.has_value()) &&
+         ...));
+    return outcome ? check_(inputs) : outcome;
+  }
+
+  static void run(void* self, std::size_t stage, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {
+    auto& steps = *static_cast<stream_steps*>(self);
+    for (std::int64_t number = done.load(std::memory_order_relaxed); number < end;
+         done.store(++number, std::memory_order_release)) {
+      if (steps.stage_of(number) != stage) continue;
+      place& own = steps.at(number);
+      result<> outcome = steps.engines_[stage]->run(own.inputs, own.outputs, number);
+      if (!outcome) steps.audience_.tell(own.failed.emplace(std::move(outcome.error())), number);
+    }
+  }
+
+  bool has_failed(std::int64_t number) { return at(number).failed.has_value(); }
+  error take_error(std::int64_t number) {
+    return *std::exchange(at(number).failed, std::nullopt);
+  }  // NOLINT(*-unchecked-optional-access)
+
+  template <class... Outputs>
+  result<> deliver(std::int64_t number, Outputs&&... wanted) {
+    if (sizeof...(Outputs) != model_.outputs().size())
+      return run_error(errc::invalid_argument, "pop: takes ", model_.outputs().size(), " outputs, and was given ",
+                       sizeof...(Outputs));
+    return rt::deliver(at(number).outputs, model_.outputs(), 0, std::forward<Outputs>(wanted)...);
+  }
+
+ private:
+  struct place {
+    std::vector<datum> inputs;
+    std::vector<datum> outputs;
+    std::optional<error> failed{};
+  };
+
+  place& at(std::int64_t number) { return places_[static_cast<std::size_t>(number) % places_.size()]; }
+  [[nodiscard]] std::size_t stage_of(std::int64_t number) const {
+    return static_cast<std::size_t>(number) % engines_.size();
+  }
+
+  runtime::model model_;
+  audience audience_;
+  input_check check_{model_.inputs()};
+  std::vector<std::unique_ptr<engine>> engines_;
+  std::vector<place> places_;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+/// `qv::stream`, for a run-time model. Its steps run side by side and leave in order. If it has a callable that is not
+/// `qv::pure`, they run one after another, each on all the pool's threads. `through` takes a model of one output.
+class stream : public basic_stream<detail::rt::stream_steps> {
+ public:
+  template <class... Observers>
+  stream(const model& of, pool& workers, int in_flight, Observers&... observers)
+      : basic_stream(workers, in_flight, of, detail::rt::audience{observers...}) {}
+};
+
+}  // namespace quiver::inline QUIVER_ISA::runtime

@@ -1,0 +1,12 @@
+#pragma once
+
+// Graphs that are built while the program runs, and their scheduler.
+
+#include <quiver/parallel.hpp>
+//
+#include <quiver/actors/stream_view.hpp>
+#include <quiver/dsl/nesting.hpp>
+#include <quiver/dsl/parallel_ranges.hpp>
+#include <quiver/dsl/runtime_builder.hpp>
+#include <quiver/dsl/runtime_model.hpp>
+#include <quiver/dsl/runtime_stream.hpp>

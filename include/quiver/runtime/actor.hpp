@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <quiver/actors/execute.hpp>
+#include <quiver/core/result.hpp>
+#include <quiver/exec/pool.hpp>
+#include <quiver/exec/split.hpp>
+#include <quiver/plan/cost.hpp>
+#include <quiver/runtime/datum.hpp>
+
+// A plan's steps as data: each is an object that finds its operands by their distances from a few bases.
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// One run of a subgraph, as one thread sees it.
+struct activation {
+  const std::uintptr_t* bases = nullptr;
+  memory_manager* memory = nullptr;
+  pool* workers = nullptr;
+  std::int64_t sequence = 0;
+  std::optional<error> failed{};
+
+  /// For another thread's part of the same run.
+  [[nodiscard]] activation beside() const { return {bases, memory, workers, sequence}; }
+
+  QUIVER_COLD bool fail(error cause) { return failed = std::move(cause), false; }
+  bool check(auto&& outcome) { return outcome.has_value() || fail(std::move(outcome.error())); }
+
+  /// Stores what `datum_access` made, or fails if that had no memory.
+  bool keep(datum& target, datum made, std::string_view what) {
+    target = std::move(made);
+    return target.kind() != datum_kind::absent || fail(no_memory(memory, what));
+  }
+
+  /// `call()`, which runs a user's code and returns whether it succeeded.
+  bool guard(const auto& call) {
+#if QUIVER_EXCEPTIONS
+    try {
+      return call();
+    } catch (...) {
+      failure thrown;
+      record_exception(thrown);
+      return fail(thrown.take());
+    }
+#else
+    return call();
+#endif
+  }
+
+  /// Visits ranges that cover `units` of work, on the pool's threads if their `cost` is worth that.
+  void share(index units, index grain, index cost, const auto& visit) const {
+    if (workers == nullptr || cost < 2 * least_part) return visit(work_range{index{0}, units});
+    split(*workers, units, round_up(divide_up(units, cost / least_part), grain), visit);
+  }
+};
+
+struct address {
+  int base = 0;        ///< the first base is always 0
+  bool moves = false;  ///< the actor may empty the datum there
+  std::uintptr_t offset = 0;
+};
+
+inline address absolute(const void* at) { return {0, false, reinterpret_cast<std::uintptr_t>(at)}; }
+
+/// It never changes once it is linked, so any threads may fire it at once.
+class actor {
+ public:
+  std::vector<address> operands;  ///< its outputs, then its inputs, then any scratch
+  std::string_view name;
+  location where = location::nowhere();
+
+  actor() = default;
+  actor(const actor&) = delete;
+  actor(actor&&) = delete;
+  actor& operator=(const actor&) = delete;
+  actor& operator=(actor&&) = delete;
+  virtual ~actor() = default;
+
+  /// Returns false, with the cause in `now`, if it failed.
+  virtual bool fire(activation& now) const = 0;
+
+  template <class T = std::byte>
+  [[nodiscard]] T* at(const activation& now, std::size_t k) const {
+    const address& found = operands[k];
+    return reinterpret_cast<T*>(now.bases[found.base] + found.offset);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  /// The datum that is operand `k`, which is no longer there if this is its last use.
+  [[nodiscard]] datum take(const activation& now, std::size_t k) const {
+    datum& found = *at<datum>(now, k);
+    return operands[k].moves ? std::move(found) : found;
+  }
+};
+
+using actor_ptr = std::unique_ptr<actor>;
+
+/// An actor that calls `fire(actor, activation)`, which returns whether it succeeded, or nothing.
+template <class Fire>
+actor_ptr make_actor(Fire fire) {
+  struct made final : actor {
+    Fire body;
+    explicit made(Fire of) : body(std::move(of)) {}
+    bool fire(activation& now) const override {
+      if constexpr (std::is_void_v<decltype(body(*this, now))>) {
+        return body(*this, now), true;
+      } else {
+        return body(*this, now);
+      }
+    }
+  };
+  return std::make_unique<made>(std::move(fire));
+}
+
+/// Fires an actor, and puts its name to any failure.
+QUIVER_INLINE bool fire_one(const actor& one, activation& now) {
+  if (one.fire(now)) [[likely]]
+    return true;
+  now.failed->blame(one.name, one.where);  // NOLINT(*-unchecked-optional-access)
+  return false;
+}
+
+/// Fires actors in order, up to the first that fails.
+QUIVER_INLINE bool fire_all(const std::vector<actor_ptr>& actors, activation& now) {
+  for (const actor_ptr& one : actors) {
+    if (!fire_one(*one, now)) return false;
+  }
+  return true;
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include <quiver/runtime/input_check.hpp>
+
+// C++ values into datums and back, for the arguments of runs and of users' callables.
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// A container claims to be copyable whatever it holds.
+template <class T>
+constexpr bool can_copy() {
+  if constexpr (requires {
+                  requires !std::is_same_v<typename T::value_type, T>;
+                  requires std::is_object_v<typename T::value_type>;
+                }) {
+    return std::is_copy_constructible_v<T> && can_copy<typename T::value_type>();
+  } else if constexpr (requires { typename T::second_type; }) {
+    return can_copy<typename T::first_type>() && can_copy<typename T::second_type>();
+  } else {
+    return std::is_copy_constructible_v<T>;
+  }
+}
+
+/// Whether `take_object` will succeed.
+template <class T>
+bool can_take(const datum& from) {
+  return from.get_if<T>() != nullptr && (can_copy<T>() || datum_access::unique(from));
+}
+
+/// Moves the object out if nothing else has it, and otherwise copies it.
+template <class T>
+T take_object(datum from) {
+  T& object = *static_cast<T*>(datum_access::data(from));
+  if constexpr (can_copy<T>()) {
+    if (!datum_access::unique(from)) return object;
+  }
+  return std::move(object);
+}
+
+template <class T>
+concept tensor_like = numeric<T> || std::is_same_v<T, any_tensor> || std::is_same_v<T, tensor_view>;
+
+template <tensor_like T>
+tensor_view view_of(const T& x) {
+  if constexpr (numeric<T>) {
+    return {at_bound(tensor_type_of<T>), &x};
+  } else if constexpr (std::is_same_v<T, any_tensor>) {
+    return x.view();
+  } else {
+    return x;
+  }
+}
+
+/// A span, an array or a vector of elements, in the port's shape. That may have one extent that the count decides.
+template <element T>
+result<tensor_view> view_in(const runtime::port& port, std::span<const T> elements) {
+  const auto count = std::ssize(elements);
+  tensor_view view{{dtype_of<T>, {}}, elements.data()};
+  int open = none;
+  bool fits = port.shape && std::ssize(*port.shape) <= max_rank;
+  for (int axis = 0; fits && axis < std::ssize(*port.shape); ++axis) {
+    const index size = (*port.shape)[static_cast<std::size_t>(axis)].size;
+    if (size < 0) fits = std::exchange(open, axis) == none;
+    view.type.shape.push_back(size < 0 ? 1 : size);
+  }
+  if (fits && open != none) view.type.shape[open] = count / std::max<index>(view.type.shape.size(), 1);
+  if (fits && view.type.shape.size() == count) return view;
+  return wrong_port("input", port, port.type_text(),
+                    message_text{} << count << " elements" << (fits ? "" : " with no shape; pass a qv::tensor_view"));
+}
+
+/// Puts a run's argument into `to`. If it `Borrows`, an lvalue must last until the run ends.
+template <bool Borrows, class Argument>
+result<> give_input(datum& to, Argument&& from, const runtime::port& port, memory_manager* memory) {
+  using plain = std::remove_cvref_t<Argument>;
+  if constexpr (element_range<plain> && !numeric<plain>) {
+    if (port.dtype) {
+      const auto view = view_in<typename decltype(std::span{from})::value_type>(port, from);
+      return view ? give_input<Borrows>(to, *view, port, memory) : view.error();
+    }
+  }
+  if constexpr (std::is_same_v<plain, datum>) {
+    to = std::forward<Argument>(from);
+    if (Borrows || own_elements(to, memory)) return {};
+  } else if constexpr (tensor_like<plain>) {
+    if constexpr (std::is_same_v<plain, tensor_view>) {
+      if (result<> sound = check_view(from); !sound)
+        return run_error(errc::invalid_argument, "input ", in_quotes(port.name), ": ", sound.error().cause());
+    }
+    to = Borrows ? datum_access::borrow(memory, view_of(from)) : datum_access::copy(memory, view_of(from));
+  } else if constexpr (std::is_same_v<Argument, plain>) {
+    to = datum_access::object(memory, std::forward<Argument>(from));
+  } else if constexpr (!Borrows && can_copy<plain>()) {
+    to = datum_access::object(memory, from);
+  } else {
+    to = datum_access::borrow_object(memory, from);
+  }
+  if (to.kind() == datum_kind::absent) return no_memory(memory, "an input");
+  return {};
+}
+
+/// What an argument would take in place of `from`, or nothing if it takes that. `take_output` then cannot fail.
+template <class Argument>
+std::string output_misfit(const datum& from, Argument&& to) {  // NOLINT(*-missing-std-forward)
+  using plain = std::remove_cvref_t<Argument>;
+  constexpr bool writable = std::is_lvalue_reference_v<Argument> && !std::is_const_v<std::remove_reference_t<Argument>>;
+  if constexpr (element_range<plain> && !numeric<plain>) {
+    using number = typename decltype(std::span{to})::element_type;
+    if (from.numeric() && !std::is_const_v<number>) {
+      const bool grows = writable && requires { to.resize(0); };
+      if (from.type().dtype == dtype_of<std::remove_const_t<number>> &&
+          (grows || from.type().shape.size() == std::ssize(to)))
+        return {};
+      return std::string{
+          (message_text{} << std::ssize(to) << " of " << name_of(dtype_of<std::remove_const_t<number>>)).view()};
+    }
+  }
+  if constexpr (!writable || !std::is_move_assignable_v<plain>) {
+    return "a variable to write to";
+  } else if constexpr (std::is_same_v<plain, datum>) {
+    return {};
+  } else if constexpr (std::is_same_v<plain, any_tensor>) {
+    return from.numeric() ? "" : "a tensor";
+  } else if constexpr (numeric<plain>) {
+    // A scalar takes any tensor of one element.
+    const tensor_type wanted = view_of(to).type;
+    const bool single =
+        element<plain> && from.numeric() && from.type().dtype == wanted.dtype && from.type().shape.size() == 1;
+    return single || datum_access::has_type(from, wanted) ? "" : std::string{(message_text{} << "" << wanted).view()};
+  } else {
+    return can_take<plain>(from)
+               ? ""
+               : std::string{descriptor_of<plain>.name()} + (from.get_if<plain>() ? " that nothing else has" : "");
+  }
+}
+
+template <class Argument>
+void take_output(datum from, Argument& to) {
+  if constexpr (element_range<std::remove_const_t<Argument>> && !numeric<std::remove_const_t<Argument>>) {
+    using number = typename decltype(std::span{to})::element_type;
+    if constexpr (!std::is_const_v<number>) {
+      if (from.numeric()) {
+        const auto elements = from.elements<number>();
+        if constexpr (requires { to.resize(0); }) to.resize(elements.size());
+        return void(std::ranges::copy(elements, std::data(to)));
+      }
+    }
+  }
+  if constexpr (std::is_same_v<Argument, datum>) {
+    to = std::move(from);
+  } else if constexpr (std::is_same_v<Argument, any_tensor>) {
+    to.assign(from.view());
+  } else if constexpr (numeric<Argument> && !std::is_const_v<Argument>) {
+    std::memcpy(&to, from.data(), sizeof to);
+  } else if constexpr (std::is_move_assignable_v<Argument>) {
+    to = take_object<Argument>(std::move(from));
+  }
+}
+
+/// Hands each of `outputs` to its argument, or changes nothing. `skipped` arguments come before those.
+template <class... Arguments>
+result<> deliver(std::span<datum> outputs, std::span<const runtime::port> ports, std::size_t skipped,
+                 Arguments&&... arguments) {  // NOLINT(*-missing-std-forward)
+  std::size_t k = 0;
+  std::string wanted;
+  if (!((k++ < skipped ||
+         (wanted = output_misfit<Arguments>(outputs[k - 1 - skipped], static_cast<Arguments&&>(arguments))).empty()) &&
+        ...))
+    return wrong_port("output", ports[k - 1 - skipped], wanted, described_as(outputs[k - 1 - skipped]));
+  k = 0;
+  ((k++ < skipped ? void() : take_output(std::move(outputs[k - 1 - skipped]), arguments)), ...);
+  return {};
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

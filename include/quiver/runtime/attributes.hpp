@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <quiver/core/platform.hpp>
+#include <quiver/runtime/datum.hpp>
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+/// A node's settings, by name.
+class attributes {
+ public:
+  using integers = std::vector<std::int64_t>;
+  using numbers = std::vector<double>;
+  using strings = std::vector<std::string>;
+  using value = std::variant<std::int64_t, double, std::string, datum, integers, numbers, strings>;
+  using entry = std::pair<std::string, value>;
+
+  attributes() = default;
+  attributes(std::initializer_list<entry> all) : all_(all) {}
+
+  void add(std::string name, value setting) { all_.emplace_back(std::move(name), std::move(setting)); }
+
+  /// Null if there is none of that name and type.
+  template <class T>
+  [[nodiscard]] const T* find(std::string_view name) const {
+    for (const auto& [key, setting] : all_) {
+      if (key == name) return std::get_if<T>(&setting);
+    }
+    return nullptr;
+  }
+
+  template <class T>
+  [[nodiscard]] T get(std::string_view name, std::type_identity_t<T> otherwise = {}) const {
+    const T* const found = find<T>(name);
+    return found != nullptr ? *found : std::move(otherwise);
+  }
+
+  [[nodiscard]] auto begin() const { return all_.begin(); }
+  [[nodiscard]] auto end() const { return all_.end(); }
+
+ private:
+  std::vector<entry> all_;
+};
+
+}  // namespace quiver::inline QUIVER_ISA::runtime

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <quiver/kernels/steps.hpp>
+#include <quiver/ops/elementwise.hpp>
+#include <quiver/runtime/interpreter.hpp>
+#include <quiver/runtime/kernel_sets.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+template <class T, scalar_op Op>
+constexpr step_function step_for() {
+  using result = std::conditional_t<is_comparison(Op), bool, T>;
+  using first = std::conditional_t<Op == scalar_op::where, bool, T>;
+  if constexpr (Op <= scalar_op::cast || ops::misfit(Op, dtype_of<T>) != nullptr) {
+    return nullptr;
+  } else if constexpr (std::is_floating_point_v<T> && Op != scalar_op::pow && Op != scalar_op::remainder) {
+    return kernels::step_on_packets<Op, result, first, T>;
+  } else {
+    return kernels::step_on_elements<Op, result, first, T>;
+  }
+}
+
+/// A `step_finder`.
+template <class T>
+step_function find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::contraction contracted) {
+  using enum kernels::contraction;
+  if constexpr (std::is_floating_point_v<T> && simd::fuses_multiply_add) {
+    if (contracted == sum) return kernels::step_on_packets<scalar_op::add, T, T, T, sum>;
+    if (contracted == product_first) return kernels::step_on_packets<scalar_op::add, T, T, T, product_first>;
+    if (contracted == product_last) return kernels::step_on_packets<scalar_op::add, T, T, T, product_last>;
+  }
+  if (op == scalar_op::cast) {
+    return visit_element(
+        result, []<class To>(To) -> step_function { return kernels::step_on_elements<scalar_op::cast, To, T, T>; });
+  }
+  return [&]<std::size_t... K>(std::index_sequence<K...>) {
+    static constexpr std::array<step_function, sizeof...(K)> all{step_for<T, static_cast<scalar_op>(K)>()...};
+    return all[static_cast<std::size_t>(op)];
+  }(std::make_index_sequence<static_cast<std::size_t>(scalar_op::where) + 1>{});
+}
+
+inline result<actor_ptr> link_map(const kernel_site& at) {
+  result<interpreter> made =
+      interpreter::of(at.g.instructions[at.n.program], ops::loops_of_map(at.g, at.n), at.kernels);
+  if (!made) return made.error();
+  const index count = at.output().shape.size();
+  const index cost = at.n.traits.cost;
+  if (made->steps.size() == 1 && made->flat() && cost < 2 * least_part) {
+    return make_actor([count, one = made->steps.front()](const actor& self, activation& now) {
+      const auto of = [&](interpreter::argument k) { return self.at(now, static_cast<std::size_t>(k.base - 1)); };
+      one.run(self.at(now, 0), of(one.a), of(one.b), of(one.c), count, one.dense);
+    });
+  }
+  return make_actor([count, cost, program = *std::move(made)](const actor& self, activation& now) {
+    now.share(count, 8 * line_bytes, cost, [&](work_range<> work) {
+      program.run(self.at(now, 0), [&](int k) { return self.at(now, static_cast<std::size_t>(k) + 1); }, work);
+    });
+  });
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+template <quiver::element T>
+void quiver::runtime::add_elementwise_kernels(registry& to) {
+  to.steps[static_cast<std::size_t>(dtype_of<T>)] = detail::rt::find_step<T>;
+  detail::rt::add_primitive<T>(to, detail::opcode::map, detail::rt::link_map);
+}

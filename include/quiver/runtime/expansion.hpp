@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <quiver/actors/described.hpp>
+#include <quiver/ir/flow_builder.hpp>
+#include <quiver/kernels/scalar.hpp>
+#include <quiver/runtime/actor.hpp>
+#include <quiver/runtime/attributes.hpp>
+
+// An operator of a run-time graph is a function that adds primitives, once its inputs' types are known.
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// In a plan, the type of a value that is a whole datum: a list, an object, or a tensor whose shape depends on data.
+inline constexpr value_type handle_type{type_kind::object, &descriptor_of<datum>};
+
+/// Calls `visit` with a zero of the C++ type of a dtype that kernels work on.
+template <std::size_t K = 0>
+auto visit_element(dtype type, const auto& visit) {
+  if constexpr (K + 1 < std::tuple_size_v<element_types>) {
+    if (static_cast<std::size_t>(type) != K) return visit_element<K + 1>(type, visit);
+  }
+  return visit(std::tuple_element_t<K, element_types>{});
+}
+
+/// A numeric datum's elements, converted as `cast` does. Any other has none.
+template <class To>
+std::vector<To> elements_as(const datum& from) {
+  std::vector<To> all;
+  if (!from.numeric()) return all;
+  visit_element(from.type().dtype, [&]<class T>(T) {
+    for (const T number : from.elements<T>()) all.push_back(kernels::convert<To>(number));
+  });
+  return all;
+}
+
+/// A tensor with no elements.
+inline id add_empty(graph_builder& b, const tensor_type& type) {
+  return b.add(opcode::view, {b.scalar(type.dtype, 0)}, type, {0});
+}
+
+/// A constant with a numeric datum's elements.
+inline id add_constant(graph_builder& b, const datum& from) {
+  table<index> bits;
+  visit_element(from.type().dtype, [&]<class T>(T) {
+    for (const T number : from.elements<T>()) bits.push(bits_of(number));
+  });
+  return bits.size == 0 ? add_empty(b, from.type()) : b.constant(from.type(), bits);
+}
+
+/// How an operator takes an input.
+enum class need : char {
+  tensor = 't',   ///< a tensor or a scalar
+  value = 'v',    ///< the same, and its elements decide a shape: the subgraph is planned for them
+  hint = 'k',     ///< the same, with its elements if they are few and known anyway
+  handle = 'h',   ///< anything, as a datum
+  natural = 'n',  ///< a tensor if it is known to be one, and otherwise a datum
+};
+
+/// What an operator's function is given. All its inputs are ready, and it ends by setting its outputs or refusing.
+struct expansion {
+  flow_builder& b;                        // NOLINT(*-ref-data-members)
+  const runtime::attributes& attributes;  // NOLINT(*-ref-data-members)
+  int version = 0;                        ///< of the operator set
+  ids inputs{};                           ///< `none` for one that is left out
+  std::vector<datum> values{};            ///< for each input; absent unless its `need` gives it
+  ids outputs{};                          ///< any that is left `none` must have no reader
+  std::vector<actor_ptr>* own_actors = nullptr;
+
+  [[nodiscard]] bool has(int k) const { return k < inputs.size && inputs[k] != none; }
+  id operator[](int k) const { return inputs[k]; }
+  [[nodiscard]] tensor_type type(int k) const { return b.type(inputs[k]); }
+  [[nodiscard]] bool known(int k) const { return has(k) && values[static_cast<std::size_t>(k)].numeric(); }
+  template <class T = index>
+  [[nodiscard]] std::vector<T> elements(int k) const {
+    return has(k) ? elements_as<T>(values[static_cast<std::size_t>(k)]) : std::vector<T>{};
+  }
+
+  /// Sets an output, if the node has it.
+  void give(id value, int k = 0) {
+    if (k < outputs.size) outputs[k] = value;
+  }
+
+  /// Adds a node that `fire(actor, activation)` carries out, and returns its first output. No pass moves, merges or
+  /// prunes it. `owns` has a bit for each datum that it takes for itself.
+  template <class Fire>
+  id add_actor(list<id> arguments, list<value_type> results, Fire fire, index owns = 0, node_traits traits = {}) {
+    own_actors->push_back(make_actor(std::move(fire)));
+    traits.pure = false;
+    traits.fallible = true;
+    return b.user(nullptr, arguments, results, {owns, std::ssize(*own_actors) - 1, 0}, traits);
+  }
+
+  /// A tensor's elements in a datum of their own.
+  id boxed(id tensor) {
+    return add_actor({tensor}, {handle_type}, [type = b.type(tensor)](const actor& self, activation& now) {
+      return now.keep(*self.at<datum>(now, 0), datum_access::copy(now.memory, {type, self.at(now, 1)}), "a tensor");
+    });
+  }
+};
+
+/// An operator's definition.
+struct definition {
+  /// A `need`'s letter for each input, in capitals if it may be left out. After a last `*`, any more are as the last.
+  std::string_view inputs;
+  void (*expand)(expansion&) = nullptr;
+  /// `name:T` for each attribute, with spaces between. `T` is `i`, `f`, `s` or `t` for an integer, a number, a string
+  /// or a tensor, or a capital for a list. A `!` follows one that must be there.
+  std::string_view attributes{};
+  bool pure = true;  ///< false if it adds an actor of its own, which cannot be folded
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include <quiver/runtime/program.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// The nodes that `value` depends on, each after its inputs, as far back as values that are `settled`.
+ids unsettled_sources(const graph& g, id value, const auto& settled) {
+  ids found;
+  std::unordered_set<id> seen;
+  for (ids pending{value}; pending.size > 0;) {
+    const id current = pending.pop();
+    if (current < 0) {
+      found.push(~current);
+    } else if (!settled(current) && seen.insert(current).second) {
+      pending.push(~current);
+      pending.append(g.operands[g.producer(current).inputs]);
+    }
+  }
+  return found;
+}
+
+/// Computes values that depend on constants alone, with the kernels that a run would use.
+class folder {
+ public:
+  explicit folder(const kernel_chooser& kernels) : kernels_(kernels) {}
+
+  result<datum> evaluate(const graph& g, id value) {
+    const ids needed = unsettled_sources(g, value, [&](id one) { return known_.contains(one); });
+    std::unordered_map<id, int> readers;
+    for (const id one : needed) {
+      for (const id input : g.operands[g.producer(one).inputs]) ++readers[input];
+    }
+    for (const id one : needed) {
+      result<datum> made = compute(g, g.producer(one));
+      if (!made) return made;
+      known_[one] = *std::move(made);
+      for (const id input : g.operands[g.producer(one).inputs]) {
+        if (--readers[input] == 0) forget_if_large(g, input);
+      }
+    }
+    datum found = known_[value];
+    forget_if_large(g, value);
+    return found;
+  }
+
+  /// The same, but one that is large comes from the model's pool, and is computed only if it is not there.
+  result<datum> share(const graph& g, id value) {
+    if (!is_large(g, value) || g.producer(value).op == opcode::stored) return evaluate(g, value);
+    for (const id one : unsettled_sources(g, value, [&](id one) { return recipes_.contains(one); }))
+      recipes_[one] = recipe_of(g, g.producer(one));
+    return kernels_.whole.folded.find(recipes_[value], g.type(value).tensor, [&] { return evaluate(g, value); });
+  }
+
+ private:
+  static bool is_large(const graph& g, id value) { return g.type(value).bytes() > 512; }
+
+  void forget_if_large(const graph& g, id value) {
+    if (is_large(g, value)) known_.erase(value);
+  }
+
+  recipe recipe_of(const graph& g, const node& n) {
+    recipe made;
+    const auto add = [&](auto... words) { (made.add(static_cast<std::uint64_t>(words)), ...); };
+    add(n.op, g.output_type(n).dtype, g.output_type(n).shape.rank, n.attributes.count, n.program.count);
+    for (const index extent : g.output_type(n).shape) add(extent);
+    for (const index attribute : g.attributes[n.attributes]) add(attribute);
+    for (const instruction& one : g.instructions[n.program]) add(one.op, one.type, one.a, one.b, one.c);
+    for (const id input : g.operands[n.inputs]) add(recipes_[input].bits[0], recipes_[input].bits[1]);
+    return made;
+  }
+
+  result<datum> compute(const graph& g, const node& n) {
+    const tensor_type& type = g.output_type(n);
+    if (n.op == opcode::stored) return kernels_.whole.source->constants[static_cast<std::size_t>(g.attribute(n, 0))];
+    datum made = datum_access::tensor(nullptr, type);
+    if (!made.numeric()) return fault_at(g, n, errc::out_of_memory, "no memory for a constant");
+    void* const target = datum_access::data(made);
+    if (n.op == opcode::constant) {
+      visit_element(type.dtype, [&]<class T>(T) {
+        for (int i = 0; i < n.attributes.count; ++i) {
+          const T number = from_bits<T>(g.attribute(n, i));
+          std::memcpy(static_cast<T*>(target) + i, &number, sizeof number);
+        }
+      });
+    } else if (n.op == opcode::view) {
+      const auto* const whole = static_cast<const std::byte*>(known_[g.input(n, 0)].data());
+      std::memcpy(target, whole + (g.attribute(n, 0) * size_of(type.dtype)), static_cast<std::size_t>(type.bytes()));
+    } else if (result<> done = fire(g, n, target); !done) {
+      return done.error();
+    }
+    return made;
+  }
+
+  result<> fire(const graph& g, const node& n, void* target) {
+    result<actor_ptr> linked = kernels_.link(g, n);
+    if (!linked) return linked.error();
+    if (*linked == nullptr) return {};
+    actor& kernel = **linked;
+    kernel.operands.push_back(absolute(target));
+    for (const id input : g.operands[n.inputs]) kernel.operands.push_back(absolute(known_[input].data()));
+    const std::uintptr_t zero = 0;
+    activation now{&zero};
+    if (kernel.fire(now)) return {};
+    return fault_at(g, n, now.failed->code(), now.failed->cause());  // NOLINT(*-unchecked-optional-access)
+  }
+
+  const kernel_chooser& kernels_;  // NOLINT(*-ref-data-members)
+  std::unordered_map<id, datum> known_;
+  std::unordered_map<id, recipe> recipes_;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

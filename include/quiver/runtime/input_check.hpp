@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <quiver/runtime/datum.hpp>
+#include <quiver/runtime/port.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+QUIVER_COLD inline error wrong_port(std::string_view side, const runtime::port& port, std::string_view wanted,
+                                    std::string_view found) {
+  return run_error(errc::invalid_argument, side, ' ', in_quotes(port.name), ": wanted ", wanted, ", and got ", found);
+}
+
+/// Holds a run's inputs to what their ports say.
+class input_check {
+ public:
+  explicit input_check(std::span<const runtime::port> ports) : ports_(ports) {
+    std::map<std::string_view, axis_of> first_named;
+    for (std::size_t k = 0; k < ports.size(); ++k) {
+      const auto& extents = ports[k].shape;
+      for (int axis = 0; extents && !ports[k].list && !ports[k].optional && axis < std::ssize(*extents); ++axis) {
+        const std::string& name = (*extents)[static_cast<std::size_t>(axis)].name;
+        const auto [first, added] = first_named.emplace(name, axis_of{k, axis});
+        if (!added && !name.empty()) namesakes_.push_back({first->second, {k, axis}, name});
+      }
+    }
+  }
+
+  result<> operator()(std::span<const datum> inputs) const {
+    if (inputs.size() != ports_.size())
+      return run_error(errc::invalid_argument, "the graph takes ", ports_.size(), " inputs, and was given ",
+                       inputs.size());
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      if (const datum* const wrong = misfit(ports_[k], inputs[k])) [[unlikely]]
+        return refusal(ports_[k], *wrong, "");
+    }
+    for (const auto& [first, other, name] : namesakes_) {
+      const index length = datum_access::cell_of(inputs[first.input]).type.shape[first.axis];
+      if (length != datum_access::cell_of(inputs[other.input]).type.shape[other.axis]) [[unlikely]] {
+        return refusal(ports_[other.input], inputs[other.input],
+                       message_text{} << ", where " << in_quotes(name) << " is " << length << " in "
+                                      << in_quotes(ports_[first.input].name));
+      }
+    }
+    return {};
+  }
+
+ private:
+  struct axis_of {
+    std::size_t input = 0;
+    int axis = 0;
+  };
+  struct namesake {
+    axis_of first;
+    axis_of other;
+    std::string_view name;
+  };
+
+  QUIVER_COLD static error refusal(const runtime::port& port, const datum& wrong, std::string_view more) {
+    return wrong_port("input", port, port.type_text(), described_as(wrong) << more);
+  }
+
+  /// The input, or the item of it, that does not fit; or null.
+  static const datum* misfit(const runtime::port& port, const datum& input) {
+    if (input.kind() == datum_kind::absent && port.optional) return nullptr;
+    if (!port.list) return fits(port, input) ? nullptr : &input;
+    for (const datum& item : input.items()) {
+      if (!fits(port, item)) return &item;
+    }
+    return input.kind() == datum_kind::list ? nullptr : &input;
+  }
+
+  static bool fits(const runtime::port& port, const datum& one) {
+    if (!one.numeric()) return !port.dtype && one.kind() != datum_kind::partial;
+    const tensor_type type = one.type();
+    if (type.dtype != port.dtype.value_or(type.dtype) || type.dtype > dtype::float64) return false;
+    if (!port.shape) return true;
+    if (type.shape.rank != std::ssize(*port.shape)) return false;
+    for (int axis = 0; const runtime::extent& wanted : *port.shape) {
+      const index length = type.shape[axis++];
+      if ((wanted.size >= 0 && length != wanted.size) || (wanted.bound >= 0 && length > wanted.bound)) return false;
+    }
+    return true;
+  }
+
+  std::span<const runtime::port> ports_;
+  std::vector<namesake> namesakes_;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

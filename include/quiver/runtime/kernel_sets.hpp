@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+
+#include <quiver/runtime/registry.hpp>
+
+// The library's kernels, which a program adds to a registry for each element type that its graphs use. All other
+// operators are composed from these.
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+/// Arithmetic, comparisons, activations, and casts from `T`.
+template <element T>
+void add_elementwise_kernels(registry& to);
+
+/// Slices, joins, transpositions, pads and gathers.
+template <element T>
+void add_movement_kernels(registry& to);
+
+/// Reductions and pooling.
+template <element T>
+void add_reduction_kernels(registry& to);
+
+/// Matrix products and convolutions.
+template <element T>
+void add_product_kernels(registry& to);
+
+/// All four.
+template <element... Ts>
+void add_kernels(registry& to) {
+  ((add_elementwise_kernels<Ts>(to), add_movement_kernels<Ts>(to), add_reduction_kernels<Ts>(to),
+    add_product_kernels<Ts>(to)),
+   ...);
+}
+
+/// Every kernel, for every element type: all that a graph of the DSL's operators can need. It is a template so that
+/// only a program that calls it compiles them.
+template <class Types = detail::element_types>
+registry all_kernels() {
+  registry all;
+  [&]<class... Ts>(std::tuple<Ts...>) { add_kernels<Ts...>(all); }(Types{});
+  return all;
+}
+
+}  // namespace quiver::inline QUIVER_ISA::runtime
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+template <element T>
+void add_primitive(runtime::registry& to, opcode op, result<actor_ptr> (*link)(const kernel_site&)) {
+  to.add({.key = {std::string{name_of(op)}, dtype_of<T>, std::string{runtime::built_in}}, .primitive = link});
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

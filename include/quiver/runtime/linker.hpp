@@ -1,0 +1,222 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <quiver/runtime/draft.hpp>
+#include <quiver/runtime/subgraph.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// Tells the observers of something that has no tensors, such as a turn of a loop.
+inline bool announce(const observer_hook& observer, event what, activation& now) {
+  what.sequence = now.sequence;
+  return observer(true, what, now) && observer(false, what, now);
+}
+
+/// Reads a plan as data: each step becomes an actor, and each end of an arrow an address.
+class linker {
+ public:
+  linker(const kernel_chooser& kernels, draft& source, const plan& p, const setting& how, int site)
+      : kernels_(kernels),
+        source_(source),
+        p_(p),
+        how_(how),
+        site_(site),
+        homes_(static_cast<std::size_t>(p.buffers.size)) {}
+
+  result<std::shared_ptr<const subgraph>> run() && {
+    static_cast<boundary&>(*made_) = std::move(source_.edges);
+    made_->arena_bytes = p_.bytes.arena + p_.bytes.local;
+    for (int k = 0, tensors = base::first_tensor; k < p_.arguments(); ++k) {
+      const auto [slot, movable] = source_.arguments[static_cast<std::size_t>(k)];
+      homes_[static_cast<std::size_t>(k)] =
+          p_.type(p_.buffers[k].value).is_tensor()
+              ? address{tensors++}
+              : address{base::slots, movable, static_cast<std::uintptr_t>(slot) * sizeof(datum)};
+    }
+    if (p_.tasks.size > 1) {
+      link_tasks();
+    } else {
+      made_->actors = link_region(run_region);
+    }
+    if (failed_) return *std::move(failed_);
+    return std::shared_ptr<const subgraph>{std::move(made_)};
+  }
+
+ private:
+  // NOLINTBEGIN(misc-no-recursion): by nesting, which has a limit
+
+  template <class T>
+  T checked(result<T> outcome) {
+    if (outcome) return *std::move(outcome);
+    if (!failed_) failed_ = std::move(outcome.error());
+    return {};
+  }
+
+  address home_of(const buffer& b) {
+    const auto in_arena = [](index offset) { return address{base::arena, true, static_cast<std::uintptr_t>(offset)}; };
+    if (b.managed) made_->handles.push_back(b.at.offset);
+    if (b.at.in == space::arena) return in_arena(b.at.offset);
+    if (b.at.in == space::local && p_.tasks.size <= 1) return in_arena(p_.bytes.arena + b.at.offset);
+    // No task has a stack of its own here, so its small values cannot take turns with another's.
+    if (b.at.in == space::local) return in_arena(round_up(made_->arena_bytes += 16, 8) - 8);
+    return absolute(made_->constants.emplace_back(checked(source_.traced->constants.share(p_, b.value))).data());
+  }
+
+  address address_of(id buffer) {
+    std::optional<address>& home = homes_[static_cast<std::size_t>(buffer)];
+    return home ? *home : home.emplace(home_of(p_.buffers[buffer]));
+  }
+
+  address address_of(const endpoint& end) {
+    const address home = address_of(end.buffer);
+    return {home.base, home.moves && end.moves, home.offset + static_cast<std::uintptr_t>(end.offset)};
+  }
+
+  std::vector<actor_ptr> link_region(id r) {
+    std::vector<actor_ptr> actors;
+    for (const int number : p_.links[p_.region_steps[r]]) {
+      if (actor_ptr one = link_step(number)) actors.push_back(std::move(one));
+    }
+    return actors;
+  }
+
+  void link_tasks() {
+    std::vector<int> lanes;
+    std::vector<signal> signals;
+    for (const task& one : p_.tasks) lanes.push_back(one.lane);
+    for (const ordering& one : p_.signals) signals.push_back({one.before, one.after});
+    const task_graph order{lanes, signals};
+    made_->in_parallel = p_.mode.kind == strategy::lanes
+                             ? std::make_unique<task_set>(std::in_place_type<lane_executor>, *how_.workers, order)
+                             : std::make_unique<task_set>(std::in_place_type<stealing_executor>, *how_.workers, order);
+    for (const task& one : p_.tasks) {
+      auto& members = made_->in_parallel->tasks.emplace_back();
+      for (const int number : p_.links[one.steps]) {
+        if (actor_ptr fires = link_step(number)) members.push_back({number, std::move(fires)});
+      }
+    }
+  }
+
+  /// Null if the step has nothing to do.
+  actor_ptr link_step(int number) {
+    const step& s = p_.steps[number];
+    const node& n = p_.nodes[s.node];
+    const bool is_control = s.kind == step_kind::compute && n.regions.count > 0;
+    actor_ptr made = failed_ ? nullptr : is_control ? link_control(number) : link_kernel(s, n);
+    if (!made) return nullptr;
+    made->operands.reserve(static_cast<std::size_t>(s.outputs.count) + static_cast<std::size_t>(s.inputs.count));
+    for (const rows ends : {is_control ? rows{} : s.outputs, is_control ? rows{s.inputs.first, 1} : s.inputs}) {
+      for (const endpoint& end : p_.endpoints[ends]) made->operands.push_back(address_of(end));
+    }
+    if (s.scratch != none) made->operands.push_back(address_of(s.scratch));
+    if (how_.observer && s.kind == step_kind::compute && !is_control) made = observed(std::move(made), number);
+    made->name = p_.name_of(n);
+    made->where = n.where;
+    return made;
+  }
+
+  actor_ptr link_kernel(const step& s, const node& n) {
+    if (s.kind == step_kind::relay) return nullptr;
+    if (s.kind == step_kind::release)
+      return make_actor([](const actor& self, activation& now) { self.at<datum>(now, 0)->reset(); });
+    if (s.kind == step_kind::copy) return link_copy(p_.type(p_.endpoints[s.inputs.first].value));
+    if (n.op != opcode::user) return checked(kernels_.link(p_, n));
+    return std::move(source_.traced->own_actors[static_cast<std::size_t>(p_.attribute(n, user_attribute::position))]);
+  }
+
+  static actor_ptr link_copy(const value_type& type) {
+    const auto copying = [](auto bytes) {
+      return make_actor([bytes](const actor& self, activation& now) {
+        std::memcpy(self.at(now, 0), self.at(now, 1), static_cast<std::size_t>(index{bytes}));
+      });
+    };
+    if (type == handle_type)
+      return make_actor([](const actor& self, activation& now) { *self.at<datum>(now, 0) = self.take(now, 1); });
+    switch (type.bytes()) {
+      case 0: return nullptr;
+      case 1: return copying(fixed<1>{});
+      case 4: return copying(fixed<4>{});
+      case 8: return copying(fixed<8>{});
+      default: return copying(type.bytes());
+    }
+  }
+
+  /// Its one operand is the selector, or the test's result.
+  actor_ptr link_control(int number) {
+    const node& n = p_.nodes[p_.steps[number].node];
+    std::vector<std::vector<actor_ptr>> regions;
+    regions.reserve(static_cast<std::size_t>(n.regions.count));
+    for (int k = 0; k < n.regions.count; ++k) regions.push_back(link_region(n.regions.first + k));
+    if (n.op == opcode::branch) {
+      return make_actor([cases = std::move(regions), by_number = is_switch(n)](const actor& self, activation& now) {
+        const index taken = by_number ? *self.at<index>(now, 0) : (*self.at<bool>(now, 0) ? 0 : 1);
+        if (taken < 0 || taken >= std::ssize(cases)) return now.fail(no_such_case(taken, std::ssize(cases)));
+        return fire_all(cases[static_cast<std::size_t>(taken)], now);
+      });
+    }
+    if (how_.observer) {
+      regions[0].insert(regions[0].begin(),
+                        make_actor([&observer = how_.observer, turn = event_for(number)](
+                                       const actor&, activation& now) { return announce(observer, turn, now); }));
+    }
+    return make_actor([test = std::move(regions[0]), body = std::move(regions[1])](const actor& self, activation& now) {
+      const bool* const goes_on = self.at<bool>(now, 0);
+      while (fire_all(test, now)) {
+        if (!*goes_on) return true;
+        if (!fire_all(body, now)) break;
+      }
+      return false;
+    });
+  }
+
+  [[nodiscard]] event event_for(int number) const {
+    const node& n = p_.nodes[p_.steps[number].node];
+    return {site_ + number - p_.first_run_step(), p_.name_of(n), n.where, 0, {}};
+  }
+
+  actor_ptr observed(actor_ptr inner, int number) {
+    const step& s = p_.steps[number];
+    std::array<std::vector<std::pair<std::size_t, tensor_type>>, 2> shown;  // outputs, inputs
+    for (std::size_t operand = 0, side = 0; const rows ends : {s.outputs, s.inputs}) {
+      for (const endpoint& end : p_.endpoints[ends]) {
+        if (p_.type(end.value).kind == type_kind::numeric) shown[side].emplace_back(operand, p_.type(end.value).tensor);
+        ++operand;
+      }
+      ++side;
+    }
+    return make_actor([&observer = how_.observer, inner = std::move(inner), shown, known = event_for(number)](
+                          const actor&, activation& now) {
+      const auto tell = [&](bool before) {
+        const auto& tensors = shown[before ? 1 : 0];
+        std::array<tensor_view, 16> few;
+        std::vector<tensor_view> many(tensors.size() > few.size() ? tensors.size() : 0);
+        const std::span views{many.empty() ? few.data() : many.data(), tensors.size()};
+        for (std::size_t k = 0; k < views.size(); ++k) views[k] = {tensors[k].second, inner->at(now, tensors[k].first)};
+        return observer(before, {known.actor, known.name, known.where, now.sequence, views}, now);
+      };
+      return tell(true) && inner->fire(now) && tell(false);
+    });
+  }
+
+  // NOLINTEND(misc-no-recursion)
+
+  // NOLINTBEGIN(*-ref-data-members)
+  const kernel_chooser& kernels_;
+  draft& source_;
+  const plan& p_;
+  const setting& how_;
+  // NOLINTEND(*-ref-data-members)
+  int site_;
+  std::vector<std::optional<address>> homes_;  ///< for each buffer
+  std::shared_ptr<subgraph> made_ = std::make_shared<subgraph>();
+  std::optional<error> failed_;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

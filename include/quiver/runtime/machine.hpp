@@ -1,0 +1,367 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <quiver/exec/fork_join.hpp>
+#include <quiver/runtime/plan_cache.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+class machine;
+
+/// What all the threads of an instance share.
+struct workshop {
+  const program& whole;  // NOLINT(*-ref-data-members)
+  setting how;
+  memory_manager::owner memory =
+      memory_manager::open(*whole.settings.allocator, whole.settings.memory_limit, how.workers != nullptr);
+  plan_cache plans{whole, how};
+  std::vector<std::unique_ptr<machine>> idle{};  ///< for calls that run beside others
+  std::mutex guard{};
+};
+
+/// The case that a branch takes for a selector, or a loop's test for its result.
+inline result<int> case_for(const datum& selector, bool by_number, int cases) {
+  const bool single = selector.numeric() && selector.type().shape.size() == 1;
+  if (!single || (by_number ? !is_integer(selector.type().dtype) : selector.type().dtype != dtype::boolean)) {
+    return run_error(errc::invalid_argument, "wanted one ", by_number ? "integer" : "bool", " to choose by, and got ",
+                     described_as(selector).view());
+  }
+  const index number =
+      visit_element(selector.type().dtype, [&]<class T>(T) { return static_cast<index>(selector.elements<T>()[0]); });
+  if (number < 0 || number >= cases) return no_such_case(number, cases);
+  return static_cast<int>(by_number ? number : 1 - number);
+}
+
+/// Runs functions on one thread: it fires their subgraphs, and carries out the branches, loops and calls between those.
+/// Calls use stacks of its own, so their depth costs the thread's nothing.
+class machine {
+ public:
+  explicit machine(workshop& shared) : shop_(shared), latest_(static_cast<std::size_t>(shared.whole.sites)) {
+    now_.memory = shared.memory.get();
+    now_.workers = shared.how.workers;
+  }
+
+  /// Where a machine stands among the calls of a run.
+  struct standing {
+    std::int64_t sequence = 0;
+    std::int64_t depth = 0;
+    int forks = 0;
+  };
+
+  /// It empties the arguments.
+  result<> invoke(const routine& f, std::span<datum> arguments, std::span<datum> results,
+                  standing at) {  // NOLINT(misc-no-recursion)
+    standing_ = at;
+    now_.sequence = at.sequence;
+    f_ = &f;
+    slots_ = stack_.data();
+    results_ = results.data();
+    if (reserve(f.slots)) {
+      std::ranges::move(arguments, slots_);
+      if (run()) return {};
+    }
+    for (datum& slot : stack_) slot.reset();
+    returns_.clear();
+    return *std::exchange(now_.failed, std::nullopt);  // NOLINT(*-unchecked-optional-access)
+  }
+
+ private:
+  static constexpr int stopped = -1;
+  static constexpr int finished = -2;
+
+  struct return_point {
+    const routine* caller = nullptr;
+    int position = 0;
+  };
+
+  // NOLINTBEGIN(misc-no-recursion): only by forks, of which few can be open
+
+  bool run() {
+    int position = f_->entry();
+    while (position >= 0) {
+      if (f_->code[position].planned) {
+        const subgraph* const part = subgraph_at(position);
+        if (part == nullptr || !part->fire(slots_, bases_.data(), now_)) return false;
+        position = part->end;
+        if (!part->hands_over) continue;
+      }
+      const routine& f = *f_;
+      const int next = carry_out(position);
+      if (next == stopped)
+        now_.failed->blame(f.g.name_of(named_for(f, position)),
+                           named_for(f, position).where);  // NOLINT(*-unchecked-optional-access)
+      position = next;
+    }
+    return position == finished;
+  }
+
+  static const node& named_for(const routine& f, int position) {
+    return f.node_at(f.code[position].owner == none ? position : f.code[position].owner);
+  }
+
+  QUIVER_INLINE const subgraph* subgraph_at(int position) {
+    subgraph_ptr& latest = latest_[static_cast<std::size_t>(f_->first_site) + static_cast<std::size_t>(position)];
+    if (latest != nullptr && latest->fits(slots_)) [[likely]]
+      return latest.get();
+    return change_subgraph(position, latest);
+  }
+
+  QUIVER_NOINLINE const subgraph* change_subgraph(int position, subgraph_ptr& latest) {
+    result<subgraph_ptr> found = shop_.plans.find(*f_, position, slots_);
+    if (!now_.check(found)) return nullptr;
+    const subgraph& part = **found;
+    bases_.resize(std::max(bases_.size(), part.bases()));
+    now_.bases = bases_.data();
+    if (part.arena_bytes > arena_bytes_) {
+      arena_.reset();
+      arena_bytes_ = 0;
+      if (!now_.keep(arena_, datum_access::make(now_.memory, datum_kind::object, part.arena_bytes), "the arena")) {
+        std::ranges::fill(latest_, nullptr);  // they have no arena now
+        return nullptr;
+      }
+      arena_bytes_ = part.arena_bytes;
+      bases_[base::arena] = reinterpret_cast<std::uintptr_t>(arena_.data());
+    }
+    return (latest = *std::move(found)).get();
+  }
+
+  /// Returns the next position.
+  QUIVER_INLINE int carry_out(int position) {
+    const command& own = f_->code[position];
+    switch (own.kind) {
+      case action::branch: return enter(own, choose(own, own));
+      case action::loop: return turn(position);
+      case action::call: return call(position);
+      case action::end_case: return hand_over(own, slots_ + f_->code[own.owner].results.first), leave(own.owner);
+      case action::end_test: return end_test(own);
+      case action::end_body: return end_body(own);
+      default: return end_routine(own);
+    }
+  }
+
+  /// The case that `own`'s operand selects, of `owner`'s regions.
+  QUIVER_INLINE int choose(const command& own, const command& owner) {
+    const datum& selector = slots_[f_->uses[own.operands.first].slot];
+    if (!owner.by_number && datum_access::is_scalar(selector, dtype::boolean)) [[likely]]
+      return *static_cast<const bool*>(selector.data()) ? 0 : 1;
+    return choose_slowly(selector, owner);
+  }
+
+  QUIVER_NOINLINE int choose_slowly(const datum& selector, const command& owner) {
+    result<int> found = case_for(selector, owner.by_number, owner.regions.count);
+    return now_.check(found) ? *found : stopped;
+  }
+
+  QUIVER_INLINE int enter(const command& owner, int k) {
+    if (k == stopped) return stopped;
+    const entrance& way = f_->entrances[owner.regions.first + k];
+    release(way.released);
+    return way.position;
+  }
+
+  int leave(int owner) { return release(f_->code[owner].released), owner + 1; }
+
+  int turn(int loop) { return tell(loop) ? enter(f_->code[loop], 0) : stopped; }
+
+  int end_test(const command& own) {
+    const command& loop = f_->code[own.owner];
+    const int verdict = choose(own, loop);
+    if (verdict != 1) return verdict == stopped ? stopped : enter(loop, 1);
+    datum* result = slots_ + loop.results.first;
+    for (const slot_use& carry : f_->uses[loop.operands]) *result++ = std::move(slots_[carry.slot]);
+    return leave(own.owner);
+  }
+
+  int end_body(const command& own) {
+    if (!reserve(f_->slots + own.operands.count)) return stopped;
+    datum* next = slots_ + f_->slots;  // one carry may become another
+    hand_over(own, next);
+    for (const slot_use& carry : f_->uses[f_->code[own.owner].operands]) slots_[carry.slot] = std::move(*next++);
+    return turn(own.owner);
+  }
+
+  QUIVER_INLINE int end_routine(const command& own) {
+    if (returns_.empty()) return hand_over(own, results_), clear_slots(), finished;
+    const auto [caller, position] = returns_.back();
+    returns_.pop_back();
+    datum* const outer = slots_ - caller->slots;
+    hand_over(own, outer + caller->code[position].results.first);
+    clear_slots();
+    f_ = caller;
+    slots_ = outer;
+    return position + 1;
+  }
+
+  QUIVER_INLINE int call(int position) {
+    const command& own = f_->code[position];
+    if (own.group > 1 && may_fork()) return fork(position);
+    const routine* const callee = stage(position, f_->slots);
+    if (callee == nullptr) return stopped;
+    if (own.tail) {
+      clear_slots();
+      for (int k = 0; f_->slots > 0 && k < callee->inputs(); ++k) slots_[k] = std::move(slots_[f_->slots + k]);
+    } else {
+      if (standing_.depth + std::ssize(returns_) >= shop_.whole.settings.max_depth) return too_deep();
+      returns_.push_back({f_, position});
+      slots_ += f_->slots;
+    }
+    f_ = callee;
+    return callee->entry();
+  }
+
+  QUIVER_COLD int too_deep() {
+    return now_.fail(run_error(errc::limit_exceeded, "more than ", shop_.whole.settings.max_depth,
+                               " calls wait for others to return")),
+           stopped;
+  }
+
+  /// Puts a call's arguments in the slots from `first` on, and returns the function to call, or null.
+  QUIVER_INLINE const routine* stage(int position, int first) {
+    const command& own = f_->code[position];
+    if (!tell(position)) return nullptr;
+    if (own.callee == none) return stage_partial(own, first);
+    const routine& callee = shop_.whole.routines[static_cast<std::size_t>(own.callee)];
+    if (!reserve(first + callee.slots)) return nullptr;
+    hand_over(own, slots_ + first);
+    return &callee;
+  }
+
+  /// A partial holds its function's number, and then the arguments that come before the call's own.
+  QUIVER_NOINLINE const routine* stage_partial(const command& own, int first) {
+    const datum partial = take(f_->uses[own.operands.first]);
+    const std::span<datum> bound =
+        partial.kind() == datum_kind::partial ? datum_access::held(partial) : std::span<datum>{};
+    if (bound.empty() || bound[0].elements<int>()[0] >= std::ssize(shop_.whole.routines))
+      return now_.fail(run_error(errc::invalid_argument, "wanted a partial, and got ", described_as(partial).view())),
+             nullptr;
+    const routine& callee = shop_.whole.routines[static_cast<std::size_t>(bound[0].elements<int>()[0])];
+    const auto given = std::ssize(bound) - 2 + own.operands.count;
+    if (given != callee.inputs() || own.results.count != callee.outputs())
+      return now_.fail(error{errc::invalid_argument,
+                             wrong_call(callee.name, callee.inputs(), callee.outputs(), given, own.results.count)}),
+             nullptr;
+    if (!reserve(first + callee.slots)) return nullptr;
+    datum* next = slots_ + first;
+    for (datum& argument : bound.subspan(1)) *next++ = datum_access::unique(partial) ? std::move(argument) : argument;
+    for (const slot_use& one : f_->uses[rows{own.operands.first + 1, own.operands.count - 1}]) *next++ = take(one);
+    release(own.released);
+    return &callee;
+  }
+
+  /// Enough forks for uneven calls to keep the threads busy. Below them, a call costs what it does on one thread.
+  [[nodiscard]] bool may_fork() const {
+    constexpr int spare_levels = 5;
+    return now_.workers != nullptr && now_.workers->threads() > 1 &&
+           standing_.forks <
+               spare_levels + static_cast<int>(std::bit_width(static_cast<unsigned>(now_.workers->threads())));
+  }
+
+  struct forked_call {
+    const routine* callee = nullptr;
+    int first = 0;  ///< its arguments' slot
+    rows results{};
+  };
+
+  /// Runs a group of independent calls on any of the pool's threads, each on a machine of its own.
+  QUIVER_NOINLINE int fork(int position) {
+    const int count = f_->code[position].group;
+    if (standing_.depth + std::ssize(returns_) >= shop_.whole.settings.max_depth) return too_deep();
+    forked_.clear();
+    for (int k = position, first = f_->slots; k < position + count; ++k, first += forked_.back().callee->inputs()) {
+      forked_.push_back({stage(k, first), first, f_->code[k].results});
+      if (forked_.back().callee == nullptr) return stopped;
+    }
+    earliest_failure failed;
+    fork_join(*now_.workers, count, [&](int k) {
+      const auto [callee, first, results] = forked_[static_cast<std::size_t>(k)];
+      std::unique_ptr<machine> helper = borrow_machine();
+      result<> outcome =
+          helper->invoke(*callee, {slots_ + first, static_cast<std::size_t>(callee->inputs())},
+                         {slots_ + results.first, static_cast<std::size_t>(results.count)},
+                         {now_.sequence, standing_.depth + std::ssize(returns_) + 1, standing_.forks + 1});
+      if (!outcome) failed.offer(std::move(outcome.error()), k);
+      const std::scoped_lock turn{shop_.guard};
+      shop_.idle.push_back(std::move(helper));
+    });
+    return failed.happened() ? (now_.fail(failed.cause.take()), stopped) : position + count;
+  }
+
+  // NOLINTEND(misc-no-recursion)
+
+  std::unique_ptr<machine> borrow_machine() {
+    const std::scoped_lock turn{shop_.guard};
+    if (shop_.idle.empty()) return std::make_unique<machine>(shop_);
+    std::unique_ptr<machine> found = std::move(shop_.idle.back());
+    shop_.idle.pop_back();
+    return found;
+  }
+
+  /// Observers see each call and each turn of a loop, so that they can stop either.
+  QUIVER_INLINE bool tell(int position) {
+    if (!shop_.how.observer) [[likely]]
+      return true;
+    const node& n = f_->node_at(position);
+    return announce(shop_.how.observer, {f_->first_site + position, f_->g.name_of(n), n.where, 0, {}}, now_);
+  }
+
+  QUIVER_INLINE datum take(const slot_use& one) { return one.moves ? std::move(slots_[one.slot]) : slots_[one.slot]; }
+
+  QUIVER_INLINE void hand_over(const command& own, datum* to) {
+    for (const slot_use& one : f_->uses[own.operands]) *to++ = take(one);
+    release(own.released);
+  }
+
+  QUIVER_INLINE void release(rows some) {
+    for (const int slot : f_->slot_lists[some]) slots_[slot].reset();
+  }
+
+  QUIVER_INLINE void clear_slots() {
+    for (datum& slot : std::span{slots_, static_cast<std::size_t>(f_->slots)}) {
+      if (datum_access::boxed(slot)) slot.reset();
+    }
+  }
+
+  /// Makes room for so many slots from `slots_` on, which may move.
+  QUIVER_INLINE bool reserve(int count) { return count <= stack_.data() + stack_.size() - slots_ || grow(count); }
+
+  QUIVER_COLD bool grow(int count) {
+    const index in_use = slots_ - stack_.data();
+    const index size = std::max(in_use + count, 2 * std::ssize(stack_));
+    datum larger;
+    if (!now_.keep(larger, datum_access::holder(now_.memory, datum_kind::list, size), "the stack of calls"))
+      return false;
+    for (index k = 0; k < size; ++k)
+      datum_access::push(larger, k < std::ssize(stack_) ? std::move(stack_[static_cast<std::size_t>(k)]) : datum{});
+    stack_memory_ = std::move(larger);
+    stack_ = datum_access::held(stack_memory_);
+    slots_ = stack_.data() + in_use;
+    return true;
+  }
+
+  workshop& shop_;  // NOLINT(*-ref-data-members)
+  const routine* f_ = nullptr;
+  datum* slots_ = nullptr;  ///< of the running call
+  datum* results_ = nullptr;
+  standing standing_;
+  std::vector<subgraph_ptr> latest_;  ///< for each site
+  std::vector<std::uintptr_t> bases_;
+  std::vector<return_point> returns_;
+  std::vector<forked_call> forked_;
+  std::span<datum> stack_;
+  datum stack_memory_;
+  datum arena_;
+  index arena_bytes_ = 0;
+  activation now_;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <quiver/ir/flow_builder.hpp>
+#include <quiver/runtime/expansion.hpp>
+#include <quiver/runtime/port.hpp>
+
+// A run-time graph is the IR with dynamic types: a `graph` for each function, whose deferred nodes wait for shapes.
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+inline constexpr value_type dynamic_type{type_kind::dynamic, nullptr};
+
+/// What a deferred node does.
+struct operation {
+  std::string name;
+  runtime::attributes attributes{};
+  int version = 0;
+  // Without `expand`, these come from the registry, by name.
+  std::string inputs{};
+  std::function<void(expansion&)> expand{};
+  bool pure = true;
+  bool effects = false;  ///< it runs the user's code
+};
+
+struct function {
+  std::string name;
+  int inputs = 0;
+  int outputs = 0;
+  graph body{};  ///< with no regions until it is defined
+};
+
+/// As the attribute of a `stored` node: an optional input that is left out.
+inline constexpr index omitted = -1;
+
+struct module {
+  std::deque<function> functions;    ///< the first is the graph itself
+  std::deque<operation> operations;  ///< nodes' labels point into their names
+  std::vector<datum> constants;
+  std::vector<runtime::port> inputs;
+  std::vector<runtime::port> outputs;
+};
+
+/// Adds the nodes that only a module's functions have.
+struct module_writer {
+  flow_builder& b;  // NOLINT(*-ref-data-members)
+  module& whole;    // NOLINT(*-ref-data-members)
+
+  /// Returns the first of `results` dynamic values, or with none a token.
+  id defer(operation what, list<id> arguments, int results, location where) {
+    const operation& kept = whole.operations.emplace_back(std::move(what));
+    b.at(kept.name.c_str(), where);
+    return b.add_in(b.region, opcode::deferred, arguments, types(results), {std::ssize(whole.operations) - 1},
+                    {.pure = kept.pure});
+  }
+
+  id defer(std::string name, const definition& rule, list<id> arguments, location where,
+           runtime::attributes settings = {}) {
+    return defer({std::move(name), std::move(settings), 0, std::string{rule.inputs}, rule.expand, rule.pure}, arguments,
+                 1, where);
+  }
+
+  id store(datum constant, location where) {
+    b.at("constant", where);
+    whole.constants.push_back(std::move(constant));
+    return b.add_in(model_region, opcode::stored, {}, {dynamic_type}, {std::ssize(whole.constants) - 1});
+  }
+
+  id omit() { return b.add_in(model_region, opcode::stored, {}, {dynamic_type}, {omitted}); }
+
+  /// With `none` for the callee, the first argument is a partial.
+  id call(int callee, list<id> arguments, int results, location where) {
+    b.at("call", where);
+    return b.add_in(b.region, opcode::call, arguments, types(results), {callee}, {.pure = false});
+  }
+
+ private:
+  static table<value_type> types(int results) {
+    return results > 0 ? table<value_type>(results, dynamic_type) : table<value_type>(1, {});
+  }
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+/// A graph that was loaded, or built while the program runs. It never changes, and is cheap to copy.
+class graph {
+ public:
+  explicit graph(std::shared_ptr<const detail::rt::module> of) : source_(std::move(of)) {}
+
+  [[nodiscard]] const std::vector<port>& inputs() const { return source_->inputs; }
+  [[nodiscard]] const std::vector<port>& outputs() const { return source_->outputs; }
+  /// Not for users.
+  [[nodiscard]] const std::shared_ptr<const detail::rt::module>& source() const { return source_; }
+
+ private:
+  std::shared_ptr<const detail::rt::module> source_;
+};
+
+}  // namespace quiver::inline QUIVER_ISA::runtime

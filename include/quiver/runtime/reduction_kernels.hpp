@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <quiver/kernels/pool.hpp>
+#include <quiver/kernels/reduce.hpp>
+#include <quiver/ops/pool.hpp>
+#include <quiver/runtime/kernel_sets.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+template <kernels::reduction Kind, class T>
+QUIVER_KERNEL void reduce_any(const void* x, void* y, index count, index inner, work_range<> work) {
+  using result = std::conditional_t<Kind >= kernels::reduction::argmin, std::int64_t, T>;
+  kernels::reduce<Kind>(static_cast<const T*>(x), static_cast<result*>(y), count, inner, work);
+}
+
+template <class T>
+result<actor_ptr> link_reduce(const kernel_site& at) {
+  using enum kernels::reduction;
+  // Sums wrap, so they are the same with or without a sign. Those of bool are made on int64.
+  using unsigned_t = std::conditional_t<std::is_integral_v<T>, simd::unsigned_of<T>, T>;
+  using ordered = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+  static constexpr std::array all{reduce_any<sum, unsigned_t>, reduce_any<product, unsigned_t>,
+                                  reduce_any<minimum, T>,      reduce_any<maximum, T>,
+                                  reduce_any<argmin, ordered>, reduce_any<argmax, ordered>};
+  const shape& input = at.input(0).shape;
+  const auto first = static_cast<int>(at.attribute(1));
+  const auto end = static_cast<int>(at.attribute(2));
+  return make_actor([run = all[static_cast<std::size_t>(at.attribute(0))], outer = ops::count_of(input, 0, first),
+                     count = ops::count_of(input, first, end), inner = ops::count_of(input, end, input.rank),
+                     cost = at.n.traits.cost](const actor& self, activation& now) {
+    now.share(outer, 1, cost, [&](work_range<> work) { run(self.at(now, 1), self.at(now, 0), count, inner, work); });
+  });
+}
+
+template <kernels::pooling Kind, class T>
+QUIVER_KERNEL void pool_any(const T* x, T* y, const kernels::pool_geometry& geometry, work_range<> work) {
+  kernels::pool<Kind>(x, y, geometry, work);
+}
+
+template <class T>
+result<actor_ptr> link_pool(const kernel_site& at) {
+  auto* run = pool_any<kernels::pooling::maximum, T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (static_cast<kernels::pooling>(at.attribute(0)) == kernels::pooling::average)
+      run = pool_any<kernels::pooling::average, T>;
+  }
+  return make_actor(
+      [run, g = ops::pool_geometry_of(at.g, at.n), cost = at.n.traits.cost](const actor& self, activation& now) {
+        now.share(g.batch * g.out_height * g.out_width, 1, cost,
+                  [&](work_range<> work) { run(self.at<T>(now, 1), self.at<T>(now, 0), g, work); });
+      });
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+template <quiver::element T>
+void quiver::runtime::add_reduction_kernels(registry& to) {
+  detail::rt::add_primitive<T>(to, detail::opcode::reduce, detail::rt::link_reduce<T>);
+  if constexpr (!std::is_same_v<T, bool>)
+    detail::rt::add_primitive<T>(to, detail::opcode::pool, detail::rt::link_pool<T>);
+}

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/view/transform.hpp>
+
+#include <quiver/runtime/forecast.hpp>
+#include <quiver/runtime/input_check.hpp>
+
+// The code behind the interfaces of engine.hpp.
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+class scheduler_engine final : public engine {
+ public:
+  scheduler_engine(const program& whole, setting how) : shop_{whole, std::move(how)}, check_(whole.source->inputs) {}
+
+  result<> run(std::span<datum> inputs, std::span<datum> outputs, std::int64_t sequence) override {
+    const routine& main = shop_.whole.routines.front();
+    if (std::ssize(outputs) != main.outputs())
+      return run_error(errc::invalid_argument, "the graph gives ", main.outputs(), " outputs, and there is room for ",
+                       outputs.size());
+    if (result<> fits = check_(inputs); !fits) return fits;
+    if (result<> done = own_.invoke(main, inputs, outputs, {sequence}); !done) return done;
+    for (datum& output : outputs) {
+      if (!own_elements(output, shop_.memory.get())) return no_memory(shop_.memory.get(), "an output");
+    }
+    return {};
+  }
+
+  result<runtime::known_types> resize(std::span<const tensor_type> inputs) override {
+    bool complete = true;
+    return plan_ahead(inputs, complete);
+  }
+
+  result<survey> survey_for(std::span<const tensor_type> inputs) {
+    survey found;
+    shop_.plans.records = &found.subgraphs;
+    result<runtime::known_types> outputs = plan_ahead(inputs, found.complete);
+    if (!outputs) return outputs.error();
+    found.outputs = *std::move(outputs);
+    return found;
+  }
+
+  runtime::statistics statistics() override {
+    return {shop_.plans.made(), shop_.plans.cached(), shop_.memory->held(), shop_.whole.folded.bytes()};
+  }
+
+  memory_manager& memory() override { return *shop_.memory; }
+
+ private:
+  result<runtime::known_types> plan_ahead(std::span<const tensor_type> inputs, bool& complete) {
+    forecast::values given;
+    for (const tensor_type& type : inputs) {
+      if (result<> sound = check_view({type, &type}); !sound) return sound.error();
+      given.push_back(forecast::hollow(type));
+    }
+    if (result<> fits = check_(given); !fits) return fits.error();
+    const routine& main = shop_.whole.routines.front();
+    forecast ahead{shop_.whole, shop_.plans};
+    const auto results = ahead.call(main, std::move(given));
+    if (!results) return results.error();
+    complete = ahead.complete;
+    runtime::known_types types(static_cast<std::size_t>(main.outputs()));
+    for (std::size_t k = 0; const datum& one : results->value_or(forecast::values{})) {
+      if (one.numeric()) types[k] = one.type();
+      ++k;
+    }
+    return types;
+  }
+
+  workshop shop_;
+  input_check check_;
+  machine own_{shop_};
+};
+
+class prepared final : public schedulable {
+ public:
+  program whole;
+
+  prepared(std::shared_ptr<const module> source, runtime::registry operators, runtime::options settings)
+      : whole{std::move(source), std::move(operators), std::move(settings)} {}
+
+  [[nodiscard]] std::unique_ptr<engine> instantiate(setting how) const override {
+    return std::make_unique<scheduler_engine>(whole, std::move(how));
+  }
+
+  [[nodiscard]] result<survey> survey_for(std::span<const tensor_type> inputs) const override {
+    return scheduler_engine{whole, {}}.survey_for(inputs);
+  }
+
+  [[nodiscard]] const graph& verified(int function) const override {
+    return whole.routines[static_cast<std::size_t>(function)].g;
+  }
+
+  [[nodiscard]] bool has_effects() const override {
+    return ranges::any_of(whole.source->operations, &operation::effects);
+  }
+};
+
+// NOLINTNEXTLINE(misc-definitions-in-headers)
+QUIVER_ONCE result<std::shared_ptr<const schedulable>> prepare(std::shared_ptr<const module> source,
+                                                               runtime::registry operators, runtime::options settings) {
+  if (const std::vector<std::string> missing = operators.missing_from(runtime::graph{source}); !missing.empty()) {
+    return error{errc::unsupported, fmt::format("the registry lacks these operators: {}",
+                                                fmt::join(missing | ranges::views::transform(in_quotes), ", "))};
+  }
+  if (settings.allocator == nullptr) return error{errc::invalid_argument, "the allocator is a null pointer"};
+  const auto made = std::make_shared<prepared>(std::move(source), std::move(operators), std::move(settings));
+  program& whole = made->whole;
+  for (const function& written : whole.source->functions) {
+    result<graph> verified = verify_function(written, *whole.source, whole.operators, !whole.settings.op_by_op);
+    if (!verified) return verified.error();
+    whole.sites += whole.routines.emplace_back(written.name, *std::move(verified), whole.sites).code.size;
+  }
+  return std::shared_ptr<const schedulable>{made};
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
