@@ -97,6 +97,17 @@ inline std::vector<std::vector<double>> take_turns(const work& what, const std::
   return samples;
 }
 
+/// Prints the p50, p99 and p99.9 of so many single runs of each contestant.
+inline void print_tails(std::size_t runs, const std::vector<contestant>& contestants) {
+  fmt::print("  {:<36}{:>10}{:>10}{:>10}\n", fmt::format("{} single runs, in us", runs), "p50", "p99", "p99.9");
+  for (const contestant& one : contestants) {
+    std::vector<double> times(runs);
+    for (double& time : times) time = one.time(1) / 1000;
+    fmt::print("  {:<36}{:10.1f}{:10.1f}{:10.1f}\n", one.name(), median(times), percentile(times, 0.99),
+               percentile(times, 0.999));
+  }
+}
+
 /// Prints a benchmark's findings on standard output, and remembers whether they can be trusted.
 class report {
  public:

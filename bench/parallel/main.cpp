@@ -1,4 +1,5 @@
-// parallel [PART]: two threads, beside Taskflow and oneTBB. The parts are nodes, wavefront, pipeline, matmul and idle.
+// parallel [PART]: two threads, beside Taskflow and oneTBB. The parts are nodes, fan, wavefront, pipeline, matmul,
+// automatic and idle.
 
 #include <chrono>
 #include <ctime>
@@ -27,9 +28,11 @@ int main(int argc, char** argv) {
   stadium at;
   const auto race_all = [&] {
     if (wanted("nodes")) race_empty_nodes(at);
+    if (wanted("fan")) race_fan(at);
     if (wanted("wavefront")) race_wavefronts(at);
     if (wanted("pipeline")) race_pipeline(at);
     if (wanted("matmul")) race_matmul(at);
+    if (wanted("automatic")) race_automatic(at);
   };
   at.taskflow.async(race_all).get();
   if (wanted("idle")) measure_idle();

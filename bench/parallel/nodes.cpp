@@ -1,6 +1,7 @@
 // The dynamic executor's overhead, on near-empty nodes.
 
 #include <string>
+#include <vector>
 
 #include "peer_graphs.hpp"
 #include "races.hpp"
@@ -21,11 +22,12 @@ void race(stadium& at, const std::string& name) {
     bench::hide(x);
     instance.run(x, y).value();
   };
-  at.report.race({.name = name + ", per node", .target = 2, .items = Edges.size()},
-                 {{"Quiver, dynamic", in_quiver},
-                  {"Taskflow, corun", [&] { at.taskflow.corun(in_taskflow.tasks); }},
-                  {"oneTBB, lightweight", [&] { light(); }},
-                  {"oneTBB, queueing", [&] { queueing(); }}});
+  const std::vector<bench::contestant> all{{"Quiver, dynamic", in_quiver},
+                                           {"Taskflow, corun", [&] { at.taskflow.corun(in_taskflow.tasks); }},
+                                           {"oneTBB, lightweight", [&] { light(); }},
+                                           {"oneTBB, queueing", [&] { queueing(); }}};
+  at.report.race({.name = name + ", per node", .target = 2, .items = Edges.size()}, all);
+  bench::print_tails(5000, all);
   const bench::word expected = bench::expected_of(Edges, bench::mix);
   for (const bench::word found : {y, in_taskflow.values.back(), light.values.back(), queueing.values.back()})
     at.report.check(name, found == expected);

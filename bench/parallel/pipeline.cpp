@@ -83,14 +83,15 @@ void race_pipeline(stadium& at) {
   qv::stream stream{qv::compile(net).value(), at.workers, 128};
   static_assert(decltype(stream)::stages == 4);
   std::array<word, 7> last{};
-  at.report.race({.name = "4-stage pipeline, per token", .target = 3, .items = tokens},
-                 {{"Quiver, 128 in flight", [&] { last[0] = in_quiver(stream); }},
-                  {"Taskflow, 1 line", [&] { last[1] = in_taskflow(at.taskflow, 1); }},
-                  {"Taskflow, 4 lines", [&] { last[2] = in_taskflow(at.taskflow, 4); }},
-                  {"Taskflow, 128 lines", [&] { last[3] = in_taskflow(at.taskflow, 128); }},
-                  {"oneTBB, 1 in flight", [&] { last[4] = in_tbb(1); }},
-                  {"oneTBB, 4 in flight", [&] { last[5] = in_tbb(4); }},
-                  {"oneTBB, 128 in flight", [&] { last[6] = in_tbb(128); }}});
+  const std::vector<bench::contestant> all{{"Quiver, 128 in flight", [&] { last[0] = in_quiver(stream); }},
+                                           {"Taskflow, 1 line", [&] { last[1] = in_taskflow(at.taskflow, 1); }},
+                                           {"Taskflow, 4 lines", [&] { last[2] = in_taskflow(at.taskflow, 4); }},
+                                           {"Taskflow, 128 lines", [&] { last[3] = in_taskflow(at.taskflow, 128); }},
+                                           {"oneTBB, 1 in flight", [&] { last[4] = in_tbb(1); }},
+                                           {"oneTBB, 4 in flight", [&] { last[5] = in_tbb(4); }},
+                                           {"oneTBB, 128 in flight", [&] { last[6] = in_tbb(128); }}};
+  at.report.race({.name = "4-stage pipeline, per token", .target = 3, .items = tokens}, all);
+  bench::print_tails(2000, {all[0], all[1]});
   std::array<stage, 4> stages;
   for (word x = 0; x < tokens; ++x) stages[3](stages[2](stages[1](stages[0](x))));
   for (const word found : last) at.report.check("the pipeline", found == stages[3].state);

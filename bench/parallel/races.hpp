@@ -14,6 +14,8 @@ struct stadium {
 };
 
 void race_empty_nodes(stadium& at);
+void race_fan(stadium& at);
 void race_wavefronts(stadium& at);
 void race_pipeline(stadium& at);
 void race_matmul(stadium& at);
+void race_automatic(stadium& at);
