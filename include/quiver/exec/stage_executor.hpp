@@ -84,9 +84,9 @@ class stage_executor {
       return sum;
     };
     const auto over = [&] { return stint_end_.load(std::memory_order_relaxed) != ended; };
-    const pace seen = lookout{.first_look = 1us, .grace = 32us}.watch(steps_passed, over);
+    const bool was_brisk = lookout{.first_look = 1us, .grace = 32us}.watch(steps_passed, over);
     const clock::duration longer = std::min<clock::duration>(4 * stint_.load(std::memory_order_relaxed), 2ms);
-    const clock::duration stint = seen == pace::brisk ? shortest_stint : longer;
+    const clock::duration stint = was_brisk ? shortest_stint : longer;
     if (stint_end_.compare_exchange_strong(ended, clock::now() + stint, std::memory_order_relaxed))
       stint_.store(stint, std::memory_order_relaxed);
   }

@@ -50,16 +50,21 @@ class stealing_executor {
   void run(task_runner runner) {
     if (count() == 0) return;
     for (seat& one : seats_) one.ready.clear(tasks_.size());
-    const bool at_once = runs_to_share_at_once_ > 0;
-    runs_to_share_at_once_ -= at_once ? 1 : 0;
-    run_in_progress now{*this, runner, nullptr, solo{at_once}};
+    const clock::time_point start = was_shared_ ? clock::now() : clock::time_point{};
+    run_in_progress now{*this, runner, nullptr, solo{was_long_}};
     const posting offer{*workers_, now, false};
     now.offer = &offer;
-    now.lead(at_once);
+    now.lead(was_long_);
+    was_long_ = was_shared_ && clock::now() - start > for_sharing + (count() * long_task);
+    was_shared_ = now.progress.interrupted();
   }
 
  private:
+  using clock = std::chrono::steady_clock;
   static constexpr int no_task = task_deque::empty;
+  static constexpr std::chrono::nanoseconds first_look{400};
+  static constexpr std::chrono::nanoseconds for_sharing{1000};
+  static constexpr std::chrono::nanoseconds long_task{250};  ///< more than sharing adds to a tiny one
 
   struct task_info {
     int first = 0;  ///< in `successors_`
@@ -128,10 +133,9 @@ class stealing_executor {
 
     void share_when_slow(seat& own) {
       const auto over = [&] { return finished.load(std::memory_order_relaxed); };
-      const pace seen = lookout{std::chrono::nanoseconds{400}}.watch([&] { return progress.ended(); }, over);
+      lookout{first_look}.watch([&] { return progress.ended(); }, over);
       const int running = over() ? no_task : progress.interrupt();
       if (running < 0 || running == self.count()) return;
-      if (seen == pace::still) self.runs_to_share_at_once_ = 15;  // watching such long tasks only delays the others
 
       const auto signal_for = [&](int ended) {
         for (const int successor : self.successors_of(ended)) {
@@ -202,7 +206,8 @@ class stealing_executor {
   std::vector<int> successors_;
   std::vector<std::atomic<std::uint32_t>> arrived_;
   std::vector<seat> seats_;
-  int runs_to_share_at_once_ = 0;
+  bool was_shared_ = false;
+  bool was_long_ = false;  ///< so the next run is shared from the start, as watching it would only delay the helpers
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA
