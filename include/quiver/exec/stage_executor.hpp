@@ -26,7 +26,11 @@ class stage_executor {
   using runner = void (*)(void* context, std::size_t stage, std::atomic<std::int64_t>& done, std::int64_t end) noexcept;
 
   stage_executor(pool& workers, std::size_t stages, runner run, void* context)
-      : stages_(stages + 1), run_(run), context_(context), offer_(workers, *this, false) {}
+      : stages_(stages + 1),
+        run_(run),
+        context_(context),
+        wanted_(std::min(static_cast<int>(stages), workers.threads() - 1)),
+        offer_(workers, *this, false) {}
 
   stage_executor(const stage_executor&) = delete;
   stage_executor(stage_executor&&) = delete;
@@ -56,12 +60,14 @@ class stage_executor {
   }
 
   void help() {
+    present_.fetch_add(1, std::memory_order_relaxed);
     for (patience waiting; !ending_.load(std::memory_order_relaxed);) {
       if (const clock::time_point end = stint_end_.load(std::memory_order_relaxed); clock::now() > end) stand_back(end);
       const std::int64_t steps_run = advance();
-      if (steps_run == 0 && waiting.exhausted()) return;
+      if (steps_run == 0 && waiting.exhausted()) break;
       rest_unless(steps_run, waiting);
     }
+    present_.fetch_sub(1, std::memory_order_relaxed);
   }
 
  private:
@@ -73,7 +79,10 @@ class stage_executor {
     alignas(line_bytes) std::atomic<bool> held;
   };
 
-  void invite() const { offer_.invite(static_cast<int>(stages_.size()) - 1); }
+  void invite() const {
+    if (present_.load(std::memory_order_relaxed) < wanted_) [[unlikely]]
+      offer_.invite(wanted_);
+  }
 
   /// Watches until a helper finds that help is wanted. Each stint that follows a slow pace is longer than the last.
   void stand_back(clock::time_point ended) {
@@ -84,7 +93,7 @@ class stage_executor {
       return sum;
     };
     const auto over = [&] { return stint_end_.load(std::memory_order_relaxed) != ended; };
-    const bool was_brisk = lookout{.first_look = 1us, .grace = 32us}.watch(steps_passed, over);
+    const bool was_brisk = lookout{.first_look = 1us, .rarest_look = 32us, .grace = 32us}.watch(steps_passed, over);
     const clock::duration longer = std::min<clock::duration>(4 * stint_.load(std::memory_order_relaxed), 2ms);
     const clock::duration stint = was_brisk ? shortest_stint : longer;
     if (stint_end_.compare_exchange_strong(ended, clock::now() + stint, std::memory_order_relaxed))
@@ -120,6 +129,8 @@ class stage_executor {
   std::vector<stage> stages_;  ///< the first only counts what is admitted
   runner run_;
   void* context_;
+  int wanted_;  ///< helpers
+  std::atomic<int> present_;
   alignas(line_bytes) std::atomic<clock::time_point> stint_end_;
   std::atomic<clock::duration> stint_{shortest_stint};
   std::atomic<bool> ending_;  ///< a helper that finds other threads' loops to share would otherwise never leave

@@ -62,7 +62,7 @@ class stealing_executor {
  private:
   using clock = std::chrono::steady_clock;
   static constexpr int no_task = task_deque::empty;
-  static constexpr std::chrono::nanoseconds first_look{400};
+  static constexpr lookout watcher{std::chrono::nanoseconds{400}, std::chrono::microseconds{4}};
   static constexpr std::chrono::nanoseconds for_sharing{1000};
   static constexpr std::chrono::nanoseconds long_task{250};  ///< more than sharing adds to a tiny one
 
@@ -133,7 +133,7 @@ class stealing_executor {
 
     void share_when_slow(seat& own) {
       const auto over = [&] { return finished.load(std::memory_order_relaxed); };
-      lookout{first_look}.watch([&] { return progress.ended(); }, over);
+      watcher.watch([&] { return progress.ended(); }, over);
       const int running = over() ? no_task : progress.interrupt();
       if (running < 0 || running == self.count()) return;
 
