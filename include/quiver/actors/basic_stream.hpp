@@ -61,31 +61,26 @@ class basic_stream {
   template <class... Inputs>
   result<bool> try_push(Inputs&&... inputs) {
     if (!has_room() && !closed()) return false;
-    return admit(std::forward<Inputs>(inputs)...).map([] { return true; });
+    if (result<> fits = admit(std::forward<Inputs>(inputs)...); !fits) return std::move(fits.error());
+    return true;
   }
 
   /// Waits for the oldest step, and gives true with its outputs, or its error. Gives false when the stream is closed
   /// and drained. Later steps go on after a failure, from the state as it was. After a wrong argument, the step stays.
   template <class... Outputs>
   result<bool> pop(Outputs&&... wanted) {
-    if (!has_output()) stages_.work_until([&] { return has_output() || drained(); });
-    return try_pop(std::forward<Outputs>(wanted)...);
+    if (!has_output() && !await_output()) return false;
+    return take(std::forward<Outputs>(wanted)...);
   }
 
   /// Gives false at once if no step has finished. On a pool with no other thread, it first does the work.
   template <class... Outputs>
   result<bool> try_pop(Outputs&&... wanted) {
-    if (!has_output()) stages_.prod();
-    if (!has_output()) return false;
-    const std::int64_t number = popped_.load(std::memory_order_relaxed);
-    if (steps_.has_failed(number)) [[unlikely]] {
-      error cause = steps_.take_error(number);
-      popped_.store(number + 1, std::memory_order_release);
-      return cause;
+    if (!has_output()) {
+      stages_.prod();
+      if (!has_output()) return false;
     }
-    if (result<> fits = steps_.deliver(number, std::forward<Outputs>(wanted)...); !fits) return std::move(fits.error());
-    popped_.store(number + 1, std::memory_order_release);
-    return true;
+    return take(std::forward<Outputs>(wanted)...);
   }
 
   /// Refuses later pushes. What is in flight can still be popped. Any thread may call it: a push at the same moment is
@@ -138,6 +133,24 @@ class basic_stream {
     result<> fits = steps_.fill(pushed_.counted(), std::forward<Inputs>(inputs)...);
     if (fits) stages_.admit(pushed_.count() + 1);
     return fits;
+  }
+
+  QUIVER_NOINLINE bool await_output() {
+    stages_.work_until([&] { return has_output() || drained(); });
+    return has_output();
+  }
+
+  template <class... Outputs>
+  result<bool> take(Outputs&&... wanted) {
+    const std::int64_t number = popped_.load(std::memory_order_relaxed);
+    if (steps_.has_failed(number)) [[unlikely]] {
+      error cause = steps_.take_error(number);
+      popped_.store(number + 1, std::memory_order_release);
+      return cause;
+    }
+    if (result<> fits = steps_.deliver(number, std::forward<Outputs>(wanted)...); !fits) return std::move(fits.error());
+    popped_.store(number + 1, std::memory_order_release);
+    return true;
   }
 
   static error refusal() { return {errc::stopped, "the stream is closed"}; }

@@ -26,6 +26,8 @@ class held_argument {
 
   void give(auto& to) { *static_cast<T*>(to.address()) = std::move(*object_); }  // NOLINT(*-unchecked-optional-access)
 
+  void* address() { return std::addressof(*object_); }  // NOLINT(*-unchecked-optional-access)
+
   void release() { object_.reset(); }
 
  private:
@@ -42,6 +44,8 @@ class held_argument<T> {
 
   void give(auto& to) { __builtin_memcpy(to.address(), bytes_, size(to)); }
 
+  void* address() { return bytes_; }
+
   static void release() {}
 
  private:
@@ -57,8 +61,12 @@ class held_argument<T> {
 template <class T>
 class held_argument<T&> {
  public:
-  static void* take(auto& from) { return from.address(); }
+  void* take(auto& from) { return lent_ = from.address(); }
+  void* address() { return lent_; }
   static void release() {}
+
+ private:
+  void* lent_ = nullptr;
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA
