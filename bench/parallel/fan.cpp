@@ -55,7 +55,7 @@ void race_fan(stadium& at) {
 
   values in_taskflow;
   tf::Taskflow tasks;
-  in_taskflow.wire([&](auto task) { return tasks.emplace(task); }, [](tf::Task a, tf::Task b) { a.precede(b); });
+  in_taskflow.wire([&](auto task) { return tasks.emplace(task); }, [](tf::Task a, const tf::Task& b) { a.precede(b); });
 
   using message = tbb::flow::continue_msg;
   values in_tbb;

@@ -91,18 +91,19 @@ void multiply(const auto& source, const T* packed, auto columns, const auto& to,
   const index block =
       work.end - work.begin > P.height ? std::max<index>(block_bytes / panel_bytes, 1) * P.width : index{columns};
   for (index first = across.begin; first < across.end; first += block) {
-    const index last = std::min<index>(first + block, across.end);
+    const index block_end = std::min<index>(first + block, across.end);
     if constexpr (is_fixed<Begin> && is_fixed<End>) {
       constexpr index rest = (End::value - Begin::value) % P.height;
-      constexpr index end = End::value - rest;
+      constexpr index rest_row = End::value - rest;
 #pragma GCC unroll 1
-      for (index row = Begin::value; row < end; row += P.height) {
-        multiply_rows<P, P.height>(source, row, P.height, packed, columns, first, last, to);
+      for (index row = Begin::value; row < rest_row; row += P.height) {
+        multiply_rows<P, P.height>(source, row, P.height, packed, columns, first, block_end, to);
       }
-      if constexpr (rest > 0) multiply_rows<P, rest>(source, end, rest, packed, columns, first, last, to);
+      if constexpr (rest > 0) multiply_rows<P, rest>(source, rest_row, rest, packed, columns, first, block_end, to);
     } else {
       for (index row = work.begin; row < work.end; row += P.height) {
-        multiply_rows<P, P.height>(source, row, std::min(P.height, work.end - row), packed, columns, first, last, to);
+        multiply_rows<P, P.height>(source, row, std::min(P.height, work.end - row), packed, columns, first, block_end,
+                                   to);
       }
     }
   }
