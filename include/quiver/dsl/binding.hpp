@@ -49,7 +49,7 @@ struct small_input : binding {
   T copy;
   bool fits = true;
 
-  QUIVER_INLINE void* address() { return std::addressof(copy); }
+  QUIVER_INLINE void* address() { return static_cast<void*>(std::addressof(copy)); }
   QUIVER_INLINE const char* check(index& /*length*/) const { return fits ? nullptr : "a number out of its range"; }
 };
 
