@@ -9,8 +9,9 @@ function(quiver_define_runtime)
   set(integers bool std::int8_t std::int16_t std::int32_t std::int64_t std::uint8_t std::uint16_t std::uint32_t
                std::uint64_t)
 
-  set(units scheduler)
+  set(units scheduler onnx_operators)
   set(scheduler "#include <quiver/runtime/scheduler.hpp>\n")
+  set(onnx_operators "#include <quiver/io/onnx/operators/every_operator.hpp>\n")
   foreach(group IN ITEMS floats integers)
     foreach(set IN ITEMS elementwise movement reduction product)
       string(PREPEND ${group}_kernels "#include <quiver/runtime/${set}_kernels.hpp>\n")

@@ -24,6 +24,19 @@ constexpr id log_softmax(graph_builder& b, id x, int axis) {
   return shifted - log(term{b, reduce(b, exp(shifted), reduction::sum, axis, keep_axes)});
 }
 
+/// A tensor with a mean of 0 and a variance of 1 over some axes, and the statistics that made it so.
+struct standardised {
+  term value, mean, variance, gain;
+};
+
+constexpr standardised standardise(graph_builder& b, id x, const axes& over, id epsilon) {
+  const term average{b, mean(b, x, over, keep_axes)};
+  const term centred = term{b, x} - average;
+  const term variance{b, mean(b, centred * centred, over, keep_axes)};
+  const term gain = variance.number(1) / sqrt(variance + term{b, epsilon});
+  return {centred * gain, average, variance, gain};
+}
+
 /// Normalises over the last axes, as many as `scale` has.
 constexpr id layer_norm(graph_builder& b, id x, id scale, id bias, id epsilon) {
   const shape whole = b.type(x).shape;
@@ -35,10 +48,7 @@ constexpr id layer_norm(graph_builder& b, id x, id scale, id bias, id epsilon) {
     fits = part[axis] == whole[whole.rank - part.rank + axis];
   }
   if (!fits) return b.refuse("the scale and the bias must have the shape of the input's last axes");
-  const term centred = term{b, x} - term{b, mean(b, x, over, keep_axes)};
-  const term variance{b, mean(b, centred * centred, over, keep_axes)};
-  const term gain = variance.number(1) / sqrt(variance + term{b, epsilon});
-  return (centred * gain * term{b, scale}) + term{b, bias};
+  return (standardise(b, x, over, epsilon).value * term{b, scale}) + term{b, bias};
 }
 
 /// Normalises axis 1 with statistics from training.

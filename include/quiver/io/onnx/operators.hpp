@@ -1,0 +1,35 @@
+#pragma once
+
+#include <quiver/core/platform.hpp>
+#include <quiver/core/text.hpp>
+#include <quiver/io/onnx/operators/catalogue.hpp>
+#include <quiver/runtime/implementation.hpp>
+#include <quiver/runtime/kernel_sets.hpp>
+
+#if !defined(QUIVER_COMPILED_RUNTIME)
+#include <quiver/io/onnx/operators/every_operator.hpp>
+#endif
+
+namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
+QUIVER_ONCE void add_every_operator(runtime::registry& to);  // NOLINT(*-redundant-declaration)
+}  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops
+
+namespace quiver::inline QUIVER_ISA {
+
+/// Every ONNX operator that is supported, and every kernel. It is a template so that only a program that calls it
+/// compiles them.
+template <class Types = detail::element_types>
+runtime::registry onnx_operators() {
+  runtime::registry all = runtime::all_kernels<Types>();
+  detail::onnx_ops::add_every_operator(all);
+  return all;
+}
+
+/// Adds only these, as in `add_onnx_operators<"Conv", "Relu">(registry)`, so that a program links no others. They need
+/// kernels too: `add_kernels<T>` for the model's element types, for `bool`, and for `std::int64_t`.
+template <detail::text... Names>
+void add_onnx_operators(runtime::registry& to) {
+  (detail::onnx_ops::add_named<Names>(to), ...);
+}
+
+}  // namespace quiver::inline QUIVER_ISA

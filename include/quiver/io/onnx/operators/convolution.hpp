@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+
+#include <quiver/io/onnx/operators/windows.hpp>
+#include <quiver/ops/conv.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
+
+inline constexpr std::string_view convolution_attributes =
+    "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I";
+
+/// The weights' spatial axes, which any `kernel_shape` must repeat.
+inline shape taps_of(const expansion& e, term x, term w) {
+  const shape taps = trailing(shape_of(w), 2);
+  const auto stated = e.attributes.get<integers>("kernel_shape");
+  require(e.b, rank_of(x) > 2 && rank_of(w) == rank_of(x),
+          "needs [batch, channels, ...] and weights with as many axes");
+  require(e.b, stated.empty() || std::ranges::equal(stated, taps), "the kernel_shape is not the weights'");
+  return taps;
+}
+
+/// The number of groups, which must divide `count`.
+inline index groups_of(const expansion& e, index count) {
+  const index groups = integer(e, "group", 1);
+  const bool sound = groups > 0 && groups <= (1 << 30) && count % groups == 0;
+  return require(e.b, sound, "the groups must divide the weights' first axis") ? groups : 1;
+}
+
+/// Adds a number to each channel, unless `bias` is `none`.
+inline term with_bias(term y, id bias) {
+  if (bias == none) return y;
+  if (y.b.type(bias).shape != shape{shape_of(y)[1]}) refuse(y.b, "the bias must be [", shape_of(y)[1], "]");
+  return y + along({y.b, bias}, 1, rank_of(y));
+}
+
+inline id input_or_none(const expansion& e, int k) { return e.has(k) ? e[k] : none; }
+
+/// For any dtype and any number of axes: the weights times what the taps read.
+inline term convolved_as_product(term x, term w, const windows& all, index groups) {
+  const index batch = shape_of(x)[0];
+  const index features = shape_of(w)[0];
+  const index depth = count_in(shape_of(w), 1);
+  const shape counts = all.each(&sliding::count);
+  const term columns = reshaped(all.unfolded(x, x.number(0)), {batch, groups, depth, counts.size()});
+  return reshaped(product(reshaped(w, {groups, features / groups, depth}), columns),
+                  spliced(x.b, counts, 0, 0, {batch, features}));
+}
+
+inline term convolved(const expansion& e, term x, term w, id bias) {
+  windows all = windows::over(e, trailing(shape_of(x), 2), taps_of(e, x, w));
+  const index groups = groups_of(e, shape_of(w)[0]);
+  if (shape_of(x)[1] != times(shape_of(w)[1], groups))
+    refuse(e.b, "the input has ", shape_of(x)[1], " channels, and the weights take ", times(shape_of(w)[1], groups));
+  if (e.b.g.failed()) return x;
+  if (all.axes.size() > 2 || !is_floating(dtype_in(x)) || shape_of(x).size() == 0 || shape_of(w).size() == 0)
+    return with_bias(convolved_as_product(x, w, all, groups), bias);
+  if (!all.symmetric()) x.value = all.absorb_padding(x, x.number(0));
+  const conv_options options{all.both(&sliding::stride), all.both(&sliding::before), all.both(&sliding::dilation),
+                             static_cast<int>(groups)};
+  return {e.b, bias == none ? ops::conv(e.b, x, w, options) : ops::biased_conv(e.b, x, w, bias, options)};
+}
+
+/// The windows of the convolution that gives `counts`, with the extents of the image that it reads.
+inline windows transposed_windows(const expansion& e, const shape& counts, const shape& taps) {
+  windows all{e, counts, taps};
+  const integers extra = per_axis_attribute(e, "output_padding", counts.rank, 0);
+  const integers stated = per_axis_attribute(e, "output_shape", counts.rank, 0);
+  const auto_pad mode = auto_pad_of(e);
+  for (std::size_t k = 0; sliding & w : all.axes) {
+    w.count = w.extent;
+    const index full = w.reach() + extra[k];
+    w.extent = full - w.before - w.after;
+    if (has_attribute(e, "output_shape") || mode >= auto_pad::same_upper) {
+      w.extent = has_attribute(e, "output_shape") ? stated[k] : times(w.count, w.stride);
+      w.pad_by(full - w.extent, mode == auto_pad::same_upper);
+    }
+    require(e.b, w.extent >= 0, "the padding is larger than the result");
+    ++k;
+  }
+  all.require_modest();
+  return all;
+}
+
+/// Each input position times the weights is a window, and the windows are added up.
+inline void transposed_convolution(expansion& e) {
+  const shape image = e.type(0).shape;
+  const shape filter = e.type(1).shape;
+  const windows all = transposed_windows(e, trailing(image, 2), taps_of(e, input(e, 0), input(e, 1)));
+  const index groups = groups_of(e, filter[0]);
+  if (!require(e.b, image[1] == filter[0], "the weights' first axis must be the input's channels")) return;
+  const index places = count_in(image, 2);
+  const index taps = count_in(filter, 2);
+  const index depth = filter[0] / groups;
+  const term x = transposed(reshaped(input(e, 0), {image[0], groups, depth, places}), {1, 3, 0, 2});
+  const term w = moved(reshaped(input(e, 1), {groups, depth, filter[1], taps}), 3, 2);
+  const term parts = product(regrouped(x, 1, 3, {places * image[0]}), regrouped(w, 2, 4, {taps * filter[1]}));
+  const term ordered = transposed(reshaped(parts, {groups, places, image[0], taps, filter[1]}), {3, 1, 2, 0, 4});
+  e.give(with_bias(all.overlaid(e, regrouped(ordered, 3, 5, {times(groups, filter[1])})), input_or_none(e, 2)));
+}
+
+inline void columns_to_image(expansion& e) {
+  const shape block = shape_from(e.b, integers_in(e, 2));
+  const windows all = windows::over(e, shape_from(e.b, integers_in(e, 1)), block);
+  const shape from = e.type(0).shape;
+  if (!require_rank(e, 0, 3, 3) ||
+      !require(e.b, from[1] % block.size() == 0 && from[2] == all.each(&sliding::count).size(),
+               "the columns do not match the blocks"))
+    return;
+  const term taps = regrouped(input(e, 0), 1, 2, {from[1] / block.size(), block.size()});
+  e.give(all.overlaid(e, transposed(taps, {2, 3, 0, 1})));
+}
+
+inline constexpr auto convolution_operators = std::to_array<entry>({
+    {"Col2Im", {"tvv", columns_to_image, "dilations:I pads:I strides:I", false}},
+    {"Conv",
+     {"ttT", [](expansion& e) { e.give(convolved(e, input(e, 0), input(e, 1), input_or_none(e, 2))); },
+      convolution_attributes},
+     "with over two spatial axes, it copies each window"},
+    {"ConvTranspose",
+     {"ttT", transposed_convolution,
+      "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I strides:I", false}},
+});
+
+}  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops
