@@ -15,7 +15,7 @@ need_packages() {
 
   local package missing=() as_root=()
   for package in g++ cmake ninja-build libeigen3-dev libfmt-dev libboost-dev librange-v3-dev libexpected-dev \
-    nlohmann-json3-dev "$@"; do
+    nlohmann-json3-dev libprotozero-dev "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0

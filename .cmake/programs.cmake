@@ -84,5 +84,6 @@ endfunction()
 
 quiver_find_library(cli11 HEADER CLI/CLI.hpp PACKAGE "Debian's libcli11-dev")
 quiver_find_library(json HEADER nlohmann/json.hpp PACKAGE "Debian's nlohmann-json3-dev")
+quiver_find_library(protozero HEADER protozero/pbf_reader.hpp PACKAGE "Debian's libprotozero-dev")
 quiver_find_library(sndfile HEADER sndfile.h LIBRARY sndfile PACKAGE "Debian's libsndfile1-dev")
 quiver_find_library(samplerate HEADER samplerate.h LIBRARY samplerate PACKAGE "Debian's libsamplerate0-dev")

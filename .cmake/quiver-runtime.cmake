@@ -22,6 +22,17 @@ function(quiver_define_runtime)
     list(APPEND units ${group}_kernels)
   endforeach()
 
+  find_path(QUIVER_PROTOZERO_DIR protozero/pbf_reader.hpp DOC "The folder that has protozero/, for reading ONNX")
+  if(QUIVER_PROTOZERO_DIR)
+    set(onnx_loader "#include <quiver/io/onnx/loader.hpp>\n")
+    list(APPEND units onnx_loader)
+    # protozero reports a damaged file by throwing. No exception leaves the unit, so the rest of a program needs none.
+    set_source_files_properties("${folder}/onnx_loader.cpp" PROPERTIES COMPILE_OPTIONS -fexceptions
+                                INCLUDE_DIRECTORIES "${QUIVER_PROTOZERO_DIR}")
+  else()
+    message(STATUS "quiver::runtime cannot read ONNX files: it needs protozero (Debian's libprotozero-dev)")
+  endif()
+
   foreach(unit IN LISTS units)
     file(CONFIGURE OUTPUT "${folder}/${unit}.cpp" CONTENT "${${unit}}" @ONLY)
     list(APPEND sources "${folder}/${unit}.cpp")

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <quiver/io/file_reader.hpp>
+#include <quiver/io/file_signature.hpp>
+#include <quiver/io/onnx/load.hpp>
+#include <quiver/io/onnx/model_reader.hpp>
+
+// The code behind load.hpp.
+
+namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file {
+
+inline result<> check_size(std::uint64_t size) {
+  if (size <= onnx_limits::file_bytes) return {};
+  return make_error(errc::limit_exceeded, "it has {} bytes, and the limit is {}: larger models use external data", size,
+                    onnx_limits::file_bytes);
+}
+
+inline result<> check_format(std::string_view start) {
+  const std::string_view format = describe_format(start);
+  return format.empty() ? result<>{} : invalid_file("not an ONNX model: it is {}", format);
+}
+
+inline result<std::vector<std::byte>> take_message(file_reader& file) {
+  if (result<> fits = check_size(file.remaining()); !fits) return fits.error();
+  return file.take(file.remaining(), "its contents");
+}
+
+/// A large file of another kind is never read.
+inline result<std::vector<std::byte>> take_model(file_reader& file) {
+  if (result<> sound = check_format(file.start()); !sound) return sound.error();
+  return take_message(file);
+}
+
+inline std::filesystem::path folder_of(const std::filesystem::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file
+
+// NOLINTBEGIN(misc-definitions-in-headers)
+namespace quiver::inline QUIVER_ISA {
+
+QUIVER_ONCE result<runtime::graph> parse_onnx(std::span<const std::byte> bytes, const std::filesystem::path& folder) {
+  const std::string_view whole = detail::as_text(bytes);
+  if (result<> sound = detail::rt::onnx_file::check_format(whole); !sound) return sound.error();
+  if (result<> fits = detail::rt::onnx_file::check_size(whole.size()); !fits) return fits.error();
+  return detail::rt::onnx_file::model_reader{whole, folder}.run();
+}
+
+QUIVER_ONCE result<runtime::graph> load_onnx(const std::filesystem::path& path) {
+  const auto bytes = detail::read_file(path, detail::rt::onnx_file::take_model);
+  if (!bytes) return bytes.error();
+  return detail::naming(path, parse_onnx(*bytes, detail::rt::onnx_file::folder_of(path)));
+}
+
+QUIVER_ONCE result<runtime::datum> load_onnx_value(const std::filesystem::path& path, const runtime::port& like) {
+  namespace onnx_file = detail::rt::onnx_file;
+  const auto bytes = detail::read_file(path, onnx_file::take_message);
+  if (!bytes) return bytes.error();
+  const std::string_view whole = detail::as_text(*bytes);
+  onnx_file::faults log;
+  onnx_file::tensor_reader reader{onnx_file::folder_of(path), log};
+  return detail::naming(path, log.or_value(like.optional ? reader.optional(whole)
+                                           : like.list   ? reader.sequence(whole)
+                                                         : reader.dense(whole).value));
+}
+
+}  // namespace quiver::inline QUIVER_ISA
+// NOLINTEND(misc-definitions-in-headers)

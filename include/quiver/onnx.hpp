@@ -1,0 +1,8 @@
+#pragma once
+
+// ONNX models, loaded while the program runs.
+
+#include <quiver/runtime.hpp>
+//
+#include <quiver/io/onnx/implementation.hpp>
+#include <quiver/io/onnx/load.hpp>
