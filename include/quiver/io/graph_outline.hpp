@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -23,7 +24,8 @@ inline outline outline_regions(const graph& g) {
     const int k = r - owner.regions.first;
     if (owner.op == opcode::loop) {
       out.sections.push({k == 0 ? "while" : "do"});
-    } else if (g.input_type(owner, 0).dtype == dtype::boolean) {
+    } else if (g.type(g.input(owner, 0)).kind == type_kind::dynamic ? std::string_view{owner.label} != "switch_on"
+                                                                    : g.input_type(owner, 0).dtype == dtype::boolean) {
       out.sections.push({k == 0 ? "if true" : "if false"});
     } else {
       out.sections.push({fmt::format("case {}", k)});

@@ -14,6 +14,11 @@
 
 namespace quiver::detail::inline QUIVER_ISA {
 
+inline std::string spell_footprint(const footprint& bytes) {
+  return fmt::format("bytes: arena {}, local {}, state {}, store {}, setup {}", bytes.arena, bytes.local, bytes.state,
+                     bytes.store, bytes.setup);
+}
+
 /// Outlines a plan's steps, and calls each value by its place. The first entries are the run's arguments.
 class plan_outliner {
  public:
@@ -21,8 +26,7 @@ class plan_outliner {
 
   outline run() && {
     if (p_.failed()) return std::move(out_);
-    out_.caption = fmt::format("bytes: arena {}, local {}, state {}, store {}, setup {}", p_.bytes.arena,
-                               p_.bytes.local, p_.bytes.state, p_.bytes.store, p_.bytes.setup);
+    out_.caption = spell_footprint(p_.bytes);
 
     for (int k = 0; k < p_.arguments(); ++k) add_argument(k);
     for (int s = 0; s < p_.steps.size; ++s) add_step(s);

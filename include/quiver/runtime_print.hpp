@@ -1,0 +1,5 @@
+#pragma once
+
+// Run-time graphs, and each stage of their scheduling, as text, DOT and Mermaid.
+
+#include <quiver/io/runtime_print.hpp>
