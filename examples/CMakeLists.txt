@@ -1,5 +1,6 @@
 set(vad_libraries sndfile samplerate)
 set(vad_pipeline_libraries ${vad_libraries})
+set(quiver_libraries runtime protozero)
 
 quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
 foreach(name IN LISTS names)

@@ -5,6 +5,7 @@ if(NOT QUIVER_BUILD_EXAMPLES)
 endif()
 
 set(vad_libraries library::sndfile library::samplerate)
+set(quiver_libraries library::protozero)
 
 quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
 foreach(name IN LISTS names)

@@ -1,0 +1,109 @@
+// Runs, times, checks and inspects ONNX models.
+
+// flags: -O0
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+
+#include "request.hpp"
+#include "terminal.hpp"
+
+namespace {
+
+/// `1x576`, or nothing for a scalar.
+std::vector<std::int64_t> extents_in(const std::string& text) {
+  std::vector<std::int64_t> extents;
+  const char* const end = text.data() + text.size();
+  for (const char* next = text.data(); next != end;) {
+    if (!extents.empty() && *next == 'x') ++next;
+    const auto [stop, failure] = std::from_chars(next, end, extents.emplace_back());
+    if (failure != std::errc{} || extents.back() < 0)
+      throw CLI::ValidationError{"--shape", text + " is not like 1x576"};
+    next = stop;
+  }
+  return extents;
+}
+
+/// Adds an option that takes `NAME=VALUE` any number of times.
+void add_named(CLI::App& command, const char* flag, const char* form, const char* help, auto& into, auto parse) {
+  const auto take = [=, &into](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      const auto equals = word.find('=');
+      if (equals == std::string::npos) throw CLI::ValidationError{flag, word + " is not " + form};
+      if (!into.emplace(word.substr(0, equals), parse(word.substr(equals + 1))).second)
+        throw CLI::ValidationError{flag, word.substr(0, equals) + " is given twice"};
+    }
+  };
+  command.add_option_function<std::vector<std::string>>(flag, take, help)->type_name(form);
+}
+
+void add_model(CLI::App& command, request& asked, bool takes_shapes) {
+  command.add_option("MODEL", asked.model, "An .onnx file")->required()->type_name("");
+  add_named(command, "--input", "NAME=FILE.npy", "An input", asked.inputs, [](std::string path) { return path; });
+  if (takes_shapes)
+    add_named(command, "--shape", "NAME=1x576", "The shape of an input with no file", asked.shapes, extents_in);
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, request& asked) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("--threads", asked.threads, "How many threads a run may use")
+      ->check(CLI::Range(1, 1024))
+      ->capture_default_str();
+  command.add_option("--device", "Where it runs")->check(CLI::IsMember({"cpu"}));
+  command.add_option("--precision", "Of its arithmetic on float32 tensors")->check(CLI::IsMember({"fp32"}));
+  command.add_flag("--op-by-op", asked.op_by_op, "Run each node alone, with no passes");
+  return command;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  request asked;
+  CLI::App app{"Runs, times, checks and inspects ONNX models.", "quiver"};
+  app.require_subcommand(1);
+  app.footer("Exit status: 0 done; 1 bad model, bad input or failed run; 2 bad usage.");
+
+  CLI::App& running = add_command(app, "run", "Run a model once, and write output_0.npy, output_1.npy, ...", asked);
+  add_model(running, asked, false);
+  running.add_option("--output-dir", asked.output_dir, "The folder to write to")->required()->type_name("DIR");
+
+  CLI::App& timing = add_command(app, "bench", "Time a model, on made-up inputs unless they are given", asked);
+  add_model(timing, asked, true);
+  timing.add_option("--seconds", asked.seconds, "How long to time it for")
+      ->check(CLI::Range(0.0, 3600.0))
+      ->capture_default_str();
+  timing.add_flag("--json", asked.json, "Print the figures as JSON");
+
+  CLI::App& checking = add_command(app, "check", "Compare models' outputs with those in ONNX's test data", asked);
+  checking.add_option("DIR", asked.folders, "A folder with model.onnx and test_data_set_0, or with such folders")
+      ->required()
+      ->type_name("");
+
+  CLI::App& inspecting =
+      add_command(app, "inspect", "Show a model's inputs, unsupported operators, plan and memory", asked);
+  add_model(inspecting, asked, true);
+  inspecting.add_option("--stage", asked.stage, "The stage of scheduling to show")->check(CLI::IsMember(stage_names()));
+  CLI::Option* const dot = inspecting.add_flag("--dot", asked.dot, "Print only a picture, for Graphviz");
+  inspecting.add_flag("--mermaid", asked.mermaid, "Print only a picture, for Mermaid")->excludes(dot);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& misuse) {
+    return app.exit(misuse) == 0 ? 0 : 2;
+  }
+  (running ? run : timing ? bench : checking ? check : inspect)(asked);
+  if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
+} catch (const std::exception& failure) {
+  static_cast<void>(std::fflush(stdout));
+  static_cast<void>(std::fprintf(stderr, "quiver: %s\n", one_line(failure.what()).c_str()));
+  return 1;
+}

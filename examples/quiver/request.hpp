@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+/// What the command line asks for.
+struct request {
+  std::filesystem::path model;
+  std::map<std::string, std::filesystem::path> inputs;
+  std::map<std::string, std::vector<std::int64_t>> shapes;
+  std::filesystem::path output_dir;
+  std::vector<std::string> folders;
+  std::string stage;
+  double seconds = 1;
+  int threads = 1;
+  bool op_by_op = false;
+  bool json = false;
+  bool dot = false;
+  bool mermaid = false;
+};
+
+/// The names that `--stage` takes: the graph as it was loaded, and then the stages of scheduling in order.
+inline std::vector<std::string> stage_names() {
+  return {"loaded", "verified", "inferred", "optimised", "kernels", "subgraphs", "arrows", "memory"};
+}
+
+// The commands. Each throws if it fails.
+
+void run(const request& asked);
+void bench(const request& asked);
+void check(const request& asked);
+void inspect(const request& asked);
