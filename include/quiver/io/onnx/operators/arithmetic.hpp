@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -106,6 +107,15 @@ inline void cast(expansion& e) {
   e.give(as(input(e, 0), dtype_attribute(e, "to")));
 }
 
+inline void bit_cast(expansion& e) {
+  const tensor_type type{dtype_attribute(e, "to"), e.type(0).shape};
+  require(e.b, size_of(type.dtype) == size_of(e.type(0).dtype), "the element types differ in size");
+  require(e.b, type.dtype != dtype::boolean, "not every byte is a bool");
+  e.give(e.add_actor({e[0]}, {type}, [bytes = type.bytes()](const rt::actor& self, rt::activation& now) {
+    std::copy_n(self.at(now, 1), bytes, self.at(now, 0));
+  }));
+}
+
 inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Abs", {"t", unary<scalar_op::abs>}},
     {"Acos", library_function<::acos>},
@@ -116,6 +126,7 @@ inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Asinh", library_function<::asinh>},
     {"Atan", library_function<::atan>},
     {"Atanh", library_function<::atanh>},
+    {"BitCast", {"t", bit_cast, "to:i!", false}, "not to bool"},
     {"BitShift", {"tt", shift, "direction:s!"}},
     {"BitwiseAnd", {"tt", combine<scalar_op::bit_and>}},
     {"BitwiseNot", {"t", unary<scalar_op::bit_not>}},

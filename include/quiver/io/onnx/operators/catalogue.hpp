@@ -18,6 +18,13 @@
 #include <quiver/io/onnx/operators/shapes.hpp>
 #include <quiver/io/onnx/operators/slicing.hpp>
 #include <quiver/io/onnx/operators/sources.hpp>
+#include <quiver/io/onnx/operators/attention.hpp>
+#include <quiver/io/onnx/operators/losses.hpp>
+#include <quiver/io/onnx/operators/quantization.hpp>
+#include <quiver/io/onnx/operators/resize.hpp>
+#include <quiver/io/onnx/operators/sampling.hpp>
+#include <quiver/io/onnx/operators/searching.hpp>
+#include <quiver/io/onnx/operators/signal.hpp>
 #include <quiver/runtime/registry.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
@@ -31,9 +38,7 @@ consteval auto in_one_table(const std::array<entry, Sizes>&... families) {
 }
 
 inline constexpr auto catalogue =
-    in_one_table(activation_operators, arithmetic_operators, convolution_operators, indexing_operators,
-                 normalizing_operators, pooling_operators, product_operators, recurrent_operators, reduction_operators,
-                 sequence_operators, shape_operators, slicing_operators, source_operators);
+    in_one_table(activation_operators, arithmetic_operators, attention_operators, convolution_operators, indexing_operators, loss_operators, normalizing_operators, pooling_operators, product_operators, quantizing_operators, recurrent_operators, reduction_operators, resizing_operators, sampling_operators, searching_operators, sequence_operators, shape_operators, signal_operators, slicing_operators, source_operators);
 
 /// An entry with no name if there is none.
 consteval entry look_up(std::string_view name) {

@@ -149,8 +149,8 @@ inline constexpr auto indexing_operators = std::to_array<entry>({
     {"GatherND", {"tt", gather_tuples, "batch_dims:i"}},
     {"ReverseSequence", {"tt", reverse_sequences, "batch_axis:i time_axis:i"}},
     {"Scatter", {"ttt", scatter_elements, "axis:i", false}},
-    {"ScatterElements", {"ttt", scatter_elements, "axis:i reduction:s", false}},
-    {"ScatterND", {"ttt", scatter_tuples, "reduction:s", false}},
+    {"ScatterElements", {"ttt", scatter_elements, "axis:i reduction:s", false}, "not the reduction `mean`"},
+    {"ScatterND", {"ttt", scatter_tuples, "reduction:s", false}, "not the reduction `mean`"},
     {"TensorScatter", {"ttT", scatter_stretch, "axis:i mode:s", false}, "copies the cache"},
     {"Trilu", {"tT", triangle, "upper:i"}},
 });

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+
+#include <quiver/io/onnx/operators/interpolation.hpp>
+#include <quiver/io/onnx/operators/slicing.hpp>
+
+// The operators that read an image at positions that a run gives.
+
+namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
+
+inline void affine_grid(expansion& e) {
+  const shape size = shape_from(e.b, integers_in(e, 1));
+  const shape image = trailing(size, 2);
+  require(e.b, image.rank == 2 || image.rank == 3, "the size must have 4 or 5 numbers");
+  if (!require_shape(e, 0, {size[0], image.rank, image.rank + 1}) || !ops::require_floating(e.b, e[0])) return;
+  ids columns;  // of the points: x, y, any z, and 1
+  const shape column{image.size(), 1};
+  for (int axis = image.rank - 1; axis >= 0; --axis) {
+    const term twice = as(coordinates(e.b, image, axis), e.type(0).dtype) * 2.0;
+    const term place = flag(e, "align_corners") ? twice / std::max<index>(image[axis] - 1, 1) : (twice + 1.0) / image[axis];
+    columns.push(reshaped(expanded(place - 1.0, image), column));
+  }
+  columns.push(expanded(input(e, 0).number(1), column));
+  e.give(regrouped(product(joined(e.b, columns, 1), moved(input(e, 0), 1, 2)), 1, 2, image));
+}
+
+/// The taps of one axis, with int64 positions that lie within it. `place` runs from -1 to 1 over the axis.
+inline neighbours sampled_axis(const expansion& e, term place, index extent) {
+  const int mode = choice(e, "mode", {"linear", "bilinear", "cubic", "bicubic", "nearest"});
+  const int padding = choice(e, "padding_mode", {"zeros", "border", "reflection"});
+  const bool corners = flag(e, "align_corners");
+  const index width = corners ? extent - 1 : extent;
+  term from_edge = (place + 1.0) * width * 0.5;
+  if (padding == 2 && width > 0) {
+    const term phase = floored_remainder(from_edge, like(place, 2 * width));
+    from_edge.value = at_most(phase, like(place, 2 * width) - phase);
+  }
+  const auto [positions, weights] =
+      neighbours_of(corners ? from_edge : from_edge - 0.5,
+                    mode == 4 ? interpolation::nearest : mode < 2 ? interpolation::linear : interpolation::cubic);
+  if (padding == 0) return {clamped_to(extent, positions), only_where(within(positions, 0.0, extent), weights)};
+  if (padding == 1) return {clamped_to(extent, positions), weights};
+  const term whole = as(positions, dtype::int64);
+  if (corners) return {folded_back(whole, extent, pad_mode::reflect), weights};
+  const term phase = folded_back(whole, 2 * extent, pad_mode::wrap);
+  return {at_most(phase, like(phase, (2 * extent) - 1) - phase), weights};
+}
+
+inline void grid_sample(expansion& e) {
+  const shape from = e.type(0).shape;
+  const shape image = trailing(from, 2);
+  const shape points = spliced(e.b, trailing(e.type(1).shape, 1), image.rank, max_rank);
+  require(e.b, image.rank > 0 && image.size() > 0 && points.rank == image.rank, "needs an image, and a grid with as many axes");
+  if (!require_shape(e, 1, spliced(e.b, {from[0], image.rank}, 1, 1, points)) || !ops::require_floating(e.b, e[1])) return;
+  const term grid = reshaped(input(e, 1), {from[0], points.size(), image.rank});
+  term rows = reshaped(counting(e.b, from[0]), {1, from[0], 1});  // [taps, batch, points], as are the weights
+  term weights = reshaped(grid.number(1), {1, 1, 1});
+  const auto each_with_each = [](term both) { return regrouped(both, 0, 2, {count_in(shape_of(both), 0, 2)}); };
+  for (int axis = 0; axis < image.rank; ++axis) {
+    const neighbours own = sampled_axis(e, picked(grid, 2, image.rank - 1 - axis), image[axis]);
+    rows.value = each_with_each((regrouped(rows, 1, 1, {1}) * image[axis]) + own.positions);
+    weights.value = each_with_each(regrouped(weights, 1, 1, {1}) * own.weights);
+  }
+  const term pixels = reshaped(moved(floating(input(e, 0)), 1, from.rank - 1), {from[0] * image.size(), from[1]});
+  const term sums = summed(gathered(pixels, rows) * regrouped(as(weights, dtype_in(pixels)), 3, 3, {1}), 0);
+  e.give(as(regrouped(moved(sums, 2, 1), 2, 3, points), e.type(0).dtype));
+}
+
+/// `RoiAlign`, on float32. A region's size may decide its number of samples, so no plan can be made for them.
+struct region_pool {
+  shape image;
+  shape result;
+  index samples;  ///< along each axis of a bin, or 0 for about one to a pixel
+  float scale;
+  bool half_pixel;
+  bool takes_maximum;
+
+  /// A region's bins along one axis.
+  struct bins {
+    float start, size;
+    index samples;
+
+    [[nodiscard]] float position(index bin, index sample) const {
+      return start + (size * (static_cast<float>(bin) + ((static_cast<float>(sample) + 0.5F) / static_cast<float>(samples))));
+    }
+  };
+
+  [[nodiscard]] bins bins_of(float start, float end, index count) const {
+    const float length = (end - start) * scale;
+    const float size = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(count);
+    return {(start * scale) - (half_pixel ? 0.5F : 0), size,
+            samples > 0 ? samples : std::max<index>(kernels::convert<index>(std::ceil(size)), 0)};
+  }
+
+  /// The four pixels around a point, each times its weight. Beyond a pixel outside the image, they are zeros.
+  [[nodiscard]] std::array<float, 4> corners(const float* plane, float y, float x) const {
+    const auto height = static_cast<float>(image[2]);
+    const auto width = static_cast<float>(image[3]);
+    if (!(y >= -1 && y <= height && x >= -1 && x <= width)) return {};
+    y = std::clamp(y, 0.0F, height - 1);
+    x = std::clamp(x, 0.0F, width - 1);
+    const auto at = [&](index down, index across) {
+      return plane[(std::min(static_cast<index>(y) + down, image[2] - 1) * image[3]) +
+                   std::min(static_cast<index>(x) + across, image[3] - 1)];
+    };
+    const float low = y - std::floor(y);
+    const float right = x - std::floor(x);
+    return {(1 - low) * (1 - right) * at(0, 0), (1 - low) * right * at(0, 1), low * (1 - right) * at(1, 0), low * right * at(1, 1)};
+  }
+
+  [[nodiscard]] float pooled(const float* plane, const bins& down, const bins& across, index bin) const {
+    const index count = down.samples * across.samples;
+    float total = 0;
+    for (index k = 0; k < count; ++k) {
+      const auto [a, b, c, d] = corners(plane, down.position(bin / result[3], k / across.samples),
+                                        across.position(bin % result[3], k % across.samples));
+      total = takes_maximum ? std::max({k == 0 ? a : total, a, b, c, d}) : total + a + b + c + d;
+    }
+    return takes_maximum || count == 0 ? total : total / static_cast<float>(count);
+  }
+
+  bool operator()(const rt::actor& self, rt::activation& now) const {
+    auto* y = self.at<float>(now, 0);
+    const index area = result[2] * result[3];
+    for (index region = 0; region < result[0]; ++region) {
+      const float* const box = self.at<float>(now, 2) + (4 * region);
+      const bins down = bins_of(box[1], box[3], result[2]);
+      const bins across = bins_of(box[0], box[2], result[3]);
+      if (times(times(down.samples, across.samples), area) > (1 << 24))
+        return now.fail(error{errc::limit_exceeded, "a region needs more than 2^24 samples"});
+      const index first = self.at<index>(now, 3)[region] * image[1];
+      for (index k = 0; k < image[1] * area; ++k)
+        *y++ = pooled(self.at<float>(now, 1) + ((first + (k / area)) * image[2] * image[3]), down, across, k % area);
+    }
+    return true;
+  }
+};
+
+inline void align_regions(expansion& e) {
+  const auto [type, image] = e.type(0);
+  const index regions = e.type(1).shape[0];
+  require_rank(e, 0, 4, 4);
+  require_shape(e, 1, {regions, 4});
+  require_shape(e, 2, {regions});
+  const region_pool pool{
+      image,
+      shape_from(e.b, integers{regions, image[1], integer(e, "output_height", 1), integer(e, "output_width", 1)}),
+      integer(e, "sampling_ratio"),
+      static_cast<float>(number(e, "spatial_scale", 1)),
+      e.version >= 16 && choice(e, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0,
+      choice(e, "mode", {"avg", "max"}) == 1};
+  if (!require(e.b, count_in(image, 2) > 0, "the image is empty")) return;
+  const ids arguments{as(input(e, 0), dtype::float32), as(input(e, 1), dtype::float32), positions_in(image[0], input(e, 2))};
+  e.give(as({e.b, e.add_actor(arguments, {tensor_type{dtype::float32, pool.result}}, pool)}, type));
+}
+
+inline constexpr auto sampling_operators = std::to_array<entry>({
+    {"AffineGrid", {"tv", affine_grid, "align_corners:i"}},
+    {"GridSample", {"tt", grid_sample, "align_corners:i mode:s padding_mode:s"}},
+    {"RoiAlign",
+     {"ttt", align_regions,
+      "coordinate_transformation_mode:s mode:s output_height:i output_width:i sampling_ratio:i spatial_scale:f", false},
+     "computes in float32; at most 2^24 samples in a region"},
+});
+
+}  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops
