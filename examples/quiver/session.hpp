@@ -21,7 +21,7 @@ template <class... Arguments>
 /// Compiles models and makes their instances, as the shared flags say. It must outlive them.
 class session {
  public:
-  const rt::registry operators = rt::all_kernels();
+  const rt::registry operators = qv::onnx_operators();
 
   explicit session(const request& asked)
       : op_by_op_(asked.op_by_op), workers_(asked.threads > 1 ? std::make_unique<qv::pool>(asked.threads) : nullptr) {}

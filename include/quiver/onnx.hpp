@@ -6,3 +6,4 @@
 //
 #include <quiver/io/onnx/implementation.hpp>
 #include <quiver/io/onnx/load.hpp>
+#include <quiver/io/onnx/operators.hpp>

@@ -104,23 +104,29 @@ inline void rotary_embedding(expansion& e) {
   const term x = by_heads(e, 0, "num_heads");
   const index size = shape_of(x)[3];
   const index turned = flag(e, "rotary_embedding_dim") ? integer(e, "rotary_embedding_dim") : size;
-  if (!require(e.b, turned >= 0 && turned <= size && turned % 2 == 0, "the rotated part must be even, and within a head")) return;
+  if (!require(e.b, turned >= 0 && turned <= size && turned % 2 == 0,
+               "the rotated part must be even, and within a head"))
+    return;
   const index pairs = turned / 2;
   const bool interleaved = flag(e, "interleaved");
   const term first = part_of(x, 3, 0, pairs, interleaved ? 2 : 1);
   const term second = part_of(x, 3, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
   const auto table_of = [&](int k) {
     const term rows = e.has(3) ? gathered(input(e, k), input(e, 3)) : input(e, k);
-    require(e.b, rank_of(rows) == 3 && shape_of(rows)[2] == pairs, "a cache must have a number for each position and pair");
+    require(e.b, rank_of(rows) == 3 && shape_of(rows)[2] == pairs,
+            "a cache must have a number for each position and pair");
     return fitted(regrouped(rows, 1, 1, {1}), first);
   };
   const term cosine = table_of(1);
   const term sine = table_of(2);
   const int side = interleaved ? 4 : 3;
-  const term both = joined(e.b, {regrouped((cosine * first) - (sine * second), side, side, {1}),
-                                 regrouped((sine * first) + (cosine * second), side, side, {1})}, side);
+  const term both = joined(e.b,
+                           {regrouped((cosine * first) - (sine * second), side, side, {1}),
+                            regrouped((sine * first) + (cosine * second), side, side, {1})},
+                           side);
   const term rotated = regrouped(both, 3, 5, {turned});
-  e.give(like_first_input(e, turned == size ? rotated : joined(e.b, {rotated, part_of(x, 3, turned, size - turned)}, 3)));
+  e.give(
+      like_first_input(e, turned == size ? rotated : joined(e.b, {rotated, part_of(x, 3, turned, size - turned)}, 3)));
 }
 
 inline constexpr auto attention_operators = std::to_array<entry>({

@@ -7,24 +7,24 @@
 
 #include <quiver/io/onnx/operators/activations.hpp>
 #include <quiver/io/onnx/operators/arithmetic.hpp>
+#include <quiver/io/onnx/operators/attention.hpp>
 #include <quiver/io/onnx/operators/convolution.hpp>
 #include <quiver/io/onnx/operators/indexing.hpp>
+#include <quiver/io/onnx/operators/losses.hpp>
 #include <quiver/io/onnx/operators/normalize.hpp>
 #include <quiver/io/onnx/operators/pooling.hpp>
 #include <quiver/io/onnx/operators/products.hpp>
+#include <quiver/io/onnx/operators/quantization.hpp>
 #include <quiver/io/onnx/operators/recurrent.hpp>
 #include <quiver/io/onnx/operators/reductions.hpp>
-#include <quiver/io/onnx/operators/sequences.hpp>
-#include <quiver/io/onnx/operators/shapes.hpp>
-#include <quiver/io/onnx/operators/slicing.hpp>
-#include <quiver/io/onnx/operators/sources.hpp>
-#include <quiver/io/onnx/operators/attention.hpp>
-#include <quiver/io/onnx/operators/losses.hpp>
-#include <quiver/io/onnx/operators/quantization.hpp>
 #include <quiver/io/onnx/operators/resize.hpp>
 #include <quiver/io/onnx/operators/sampling.hpp>
 #include <quiver/io/onnx/operators/searching.hpp>
+#include <quiver/io/onnx/operators/sequences.hpp>
+#include <quiver/io/onnx/operators/shapes.hpp>
 #include <quiver/io/onnx/operators/signal.hpp>
+#include <quiver/io/onnx/operators/slicing.hpp>
+#include <quiver/io/onnx/operators/sources.hpp>
 #include <quiver/runtime/registry.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
@@ -37,8 +37,11 @@ consteval auto in_one_table(const std::array<entry, Sizes>&... families) {
   return all;
 }
 
-inline constexpr auto catalogue =
-    in_one_table(activation_operators, arithmetic_operators, attention_operators, convolution_operators, indexing_operators, loss_operators, normalizing_operators, pooling_operators, product_operators, quantizing_operators, recurrent_operators, reduction_operators, resizing_operators, sampling_operators, searching_operators, sequence_operators, shape_operators, signal_operators, slicing_operators, source_operators);
+inline constexpr auto catalogue = in_one_table(
+    activation_operators, arithmetic_operators, attention_operators, convolution_operators, indexing_operators,
+    loss_operators, normalizing_operators, pooling_operators, product_operators, quantizing_operators,
+    recurrent_operators, reduction_operators, resizing_operators, sampling_operators, searching_operators,
+    sequence_operators, shape_operators, signal_operators, slicing_operators, source_operators);
 
 /// An entry with no name if there is none.
 consteval entry look_up(std::string_view name) {

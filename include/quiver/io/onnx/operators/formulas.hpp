@@ -12,6 +12,16 @@ namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 using ops::require;
 using ops::term;
 
+// The DSL has objects of these names, which would keep a call from finding `term`'s functions.
+void abs() = delete;
+void erf() = delete;
+void exp() = delete;
+void log() = delete;
+void relu() = delete;
+void sigmoid() = delete;
+void sqrt() = delete;
+void tanh() = delete;
+
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 inline dtype dtype_in(term x) { return x.b.dtype_of_value(x); }

@@ -26,7 +26,8 @@ inline term cubic_weight(term d, double a) {
 /// A `narrowing` below 1 widens the kernel by its inverse, against aliasing.
 inline neighbours neighbours_of(term position, interpolation kind, double cubic_a = -0.75, double narrowing = 1) {
   const term centre = regrouped(position, 0, 0, {1});
-  if (kind == interpolation::nearest) return {centre.with(scalar_op::round), expanded(centre.number(1), shape_of(centre))};
+  if (kind == interpolation::nearest)
+    return {centre.with(scalar_op::round), expanded(centre.number(1), shape_of(centre))};
   const double reach = std::ceil((kind == interpolation::cubic ? 2 : 1) / narrowing);
   const auto radius = std::min(kernels::convert<index>(reach), largest_count);
   const term offsets = along(as(counting(centre.b, 2 * radius) - (radius - 1), dtype_in(centre)), 0, rank_of(centre));

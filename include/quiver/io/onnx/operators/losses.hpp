@@ -14,7 +14,8 @@ inline term negative_log_likelihood(const expansion& e, term log_probabilities) 
   require_shape(e, 1, spliced(e.b, whole, 1, 2));
   if (!require_shape(e, 2, {whole[1]})) return log_probabilities;
   const term given = as(input(e, 1), dtype::int64);
-  const term counts = has_attribute(e, "ignore_index") ? differ(given, integer(e, "ignore_index")) : equal(given, given);
+  const term counts =
+      has_attribute(e, "ignore_index") ? differ(given, integer(e, "ignore_index")) : equal(given, given);
   const term labels = only_where(counts, given);
   const term chosen = reshaped(taken_along(log_probabilities, regrouped(labels, 1, 1, {1}), 1), shape_of(labels));
   const term weights = only_where(counts, e.has(2) ? gathered(input(e, 2), labels) : chosen.number(1));

@@ -96,13 +96,10 @@ inline void max_unpool(expansion& e) {
     w.count = w.extent;
     w.extent = w.reach() - w.before - w.after;
   }
-  const shape whole = spliced(e.b, shape_of(x), 2, max_rank, all.each(&sliding::extent));
-  if (!require_shape(e, 1, shape_of(x))) return;
-  term y = scattered(e, zeros(x, whole), positions_in(whole.size(), input(e, 1)), x, 1, merging::replace);
-  const shape wanted = e.has(2) ? shape_from(e.b, integers_in(e, 2)) : whole;
-  require(e.b, wanted.rank == whole.rank, "the output_shape must have as many axes as the input");
-  for (int axis = 0; axis < wanted.rank; ++axis) y.value = padded(y, axis, 0, wanted[axis] - whole[axis], y.number(0));
-  e.give(y);
+  const shape whole = e.has(2) ? shape_from(e.b, integers_in(e, 2))
+                               : spliced(e.b, shape_of(x), 2, max_rank, all.each(&sliding::extent));
+  if (require_shape(e, 1, shape_of(x)) && require(e.b, whole.rank == rank_of(x), "the output_shape has a wrong length"))
+    e.give(scattered(e, zeros(x, whole), positions_in(whole.size(), input(e, 1)), x, 1, merging::replace));
 }
 
 /// The attribute `p`'s norm, where `sum` adds powers up.
@@ -137,9 +134,7 @@ inline constexpr auto pooling_operators = std::to_array<entry>({
     {"GlobalMaxPool", {"t", [](expansion& e) { e.give(folded(input(e, 0), reduction::maximum, spatial_axes(e))); }}},
     {"LpPool", {"t", norm_pool, "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! p:i pads:I strides:I"}},
     {"MaxPool", {"t", max_pool, "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! pads:I storage_order:i strides:I"}},
-    {"MaxUnpool",
-     {"ttV", max_unpool, "kernel_shape:I! pads:I strides:I", false},
-     "the indices count in the shape that the attributes imply, and an output_shape pads that"},
+    {"MaxUnpool", {"ttV", max_unpool, "kernel_shape:I! pads:I strides:I", false}},
 });
 
 }  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops

@@ -28,7 +28,8 @@ inline term quantized(term steps, term zero) {
 }
 
 inline void quantize(expansion& e) {
-  const dtype precision = dtype_attribute(e, "precision", is_floating(e.type(1).dtype) ? e.type(1).dtype : dtype::float32);
+  const dtype precision =
+      dtype_attribute(e, "precision", is_floating(e.type(1).dtype) ? e.type(1).dtype : dtype::float32);
   const term x = as(input(e, 0), precision);
   const dtype type = dtype_attribute(e, "output_dtype", e.has(2) ? e.type(2).dtype : dtype::uint8);
   const term zero = e.has(2) ? spread_over(e, x, 2) : term{e.b, e.b.scalar(type, 0)};
@@ -47,7 +48,7 @@ inline void quantize_dynamically(expansion& e) {
   const auto extreme = [&](reduction kind) { return folded(x, kind, axes_from(0, rank_of(x)), reduced::dropped); };
   const term least = at_most(extreme(reduction::minimum), 0.0);
   const term spread = at_least(extreme(reduction::maximum), 0.0) - least;
-  const term scale = choose(equal(spread, 0.0), x.number(1), spread) / 255.0;
+  const term scale = choose(equal(spread, 0.0), x.number(1), spread / 255.0);
   const term zero = as((-least / scale).with(scalar_op::round), dtype::uint8);
   e.give(quantized(x / scale, zero));
   e.give(scale, 1);
@@ -57,7 +58,9 @@ inline void quantize_dynamically(expansion& e) {
 /// A scale or a zero point of input `of`. A list runs along that input's axis `from_end`.
 inline term beside(const expansion& e, int k, int of, int from_end) {
   const term given = input(e, k);
-  const term shaped = shape_of(given).size() == 1 ? reshaped(given, {}) : rank_of(given) == 1 ? along(given, 0, from_end) : given;
+  const term shaped = shape_of(given).size() == 1 ? reshaped(given, {})
+                      : rank_of(given) == 1       ? along(given, 0, from_end)
+                                                  : given;
   return fitted(shaped, input(e, of));
 }
 
@@ -90,10 +93,14 @@ inline void quantized_convolution(expansion& e) {
 inline constexpr std::string_view on_int32 = "computes on int32, so it is slower than float32";
 
 inline constexpr auto quantizing_operators = std::to_array<entry>({
-    {"ConvInteger", {"ttTT", [](expansion& e) { e.give(integer_convolution(e, 2, 1, 3, none)); }, convolution_attributes}, on_int32},
+    {"ConvInteger",
+     {"ttTT", [](expansion& e) { e.give(integer_convolution(e, 2, 1, 3, none)); }, convolution_attributes},
+     on_int32},
     {"DequantizeLinear", {"ttT", dequantize, "axis:i block_size:i output_dtype:i"}},
     {"DynamicQuantizeLinear", {"t", quantize_dynamically}},
-    {"MatMulInteger", {"ttTT", [](expansion& e) { e.give(product(centred(e, 0, 2, 2), centred(e, 1, 3, 1))); }}, on_int32},
+    {"MatMulInteger",
+     {"ttTT", [](expansion& e) { e.give(product(centred(e, 0, 2, 2), centred(e, 1, 3, 1))); }},
+     on_int32},
     {"QLinearConv", {"ttttttttT", quantized_convolution, convolution_attributes}, on_int32},
     {"QLinearMatMul", {"tttttttt", quantized_product}, on_int32},
     {"QuantizeLinear", {"ttT", quantize, "axis:i block_size:i output_dtype:i precision:i saturate:i"}},

@@ -149,6 +149,8 @@ inline ids run_over_time(const direction& d, const cell& kind, term gates, ids s
     return next.back() = only_where(running, {b, next.back()}), next;
   };
   const term start{b, b.scalar(index{0})};
+  // As in ONNX Runtime, a sequence of no steps ends in zeros.
+  for (id& state : states) state = ragged ? only_where(start < term{b, lengths}, {b, state}) : state;
   if (history.size() == 0) return states.push(zeros(gates, history)), states;
   if (steps == 1) {
     ids last = advance(start, picked(gates, 0, 0), states);

@@ -49,7 +49,8 @@ template <reduction Kind>
 void find_extreme(expansion& e) {
   const term x = input(e, 0);
   const int axis = axis_attribute(e, 0);
-  if (!require(e.b, shape_of(x)[axis] > 0, "the axis is empty")) return;
+  const index others = spliced(e.b, shape_of(x), axis, axis + 1).size();
+  if (!require(e.b, shape_of(x)[axis] > 0 || others == 0, "the axis is empty")) return;
   const reduced result{flag(e, "keepdims", true)};
   if (!flag(e, "select_last_index")) return e.give(folded(x, Kind, {axis}, result));
   const term from_end = folded(reversed(x, axis), Kind, {axis}, result);

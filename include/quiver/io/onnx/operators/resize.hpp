@@ -24,7 +24,15 @@ struct stretch {
   double end = 1;
 };
 
-enum class alignment : std::uint8_t { half_pixel, symmetric, pytorch, corners, asymmetric, half_pixel_for_nearest, crop };
+enum class alignment : std::uint8_t {
+  half_pixel,
+  symmetric,
+  pytorch,
+  corners,
+  asymmetric,
+  half_pixel_for_nearest,
+  crop
+};
 
 inline alignment alignment_of(const expansion& e) {
   if (e.version < 11) return alignment::asymmetric;
@@ -52,7 +60,8 @@ inline term source_positions(graph_builder& b, const stretch& s, alignment mode)
 
 inline term nearest_positions(const expansion& e, term position, bool shrinks) {
   const int older_rule = shrinks ? 3 : 2;
-  switch (e.version < 11 ? older_rule : choice(e, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {
+  switch (e.version < 11 ? older_rule
+                         : choice(e, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {
     case 0: return (position - 0.5).with(scalar_op::ceil);
     case 1: return (position + 0.5).with(scalar_op::floor);
     case 2: return position.with(scalar_op::floor);
@@ -126,7 +135,8 @@ inline std::vector<stretch> by_sizes(const expansion& e, const shape& axes, cons
 
 /// `Upsample`, and `Resize` in opset 10.
 inline void upsample(expansion& e) {
-  const auto scales = is_input(e, "scales", 1, 9) ? e.elements<double>(1) : e.attributes.get<std::vector<double>>("scales");
+  const auto scales =
+      is_input(e, "scales", 1, 9) ? e.elements<double>(1) : e.attributes.get<std::vector<double>>("scales");
   e.give(resized(e, by_scales(e, axes_from(0, e.type(0).shape.rank), scales)));
 }
 

@@ -21,7 +21,8 @@ inline void affine_grid(expansion& e) {
   const shape column{image.size(), 1};
   for (int axis = image.rank - 1; axis >= 0; --axis) {
     const term twice = as(coordinates(e.b, image, axis), e.type(0).dtype) * 2.0;
-    const term place = flag(e, "align_corners") ? twice / std::max<index>(image[axis] - 1, 1) : (twice + 1.0) / image[axis];
+    const term place =
+        flag(e, "align_corners") ? twice / std::max<index>(image[axis] - 1, 1) : (twice + 1.0) / image[axis];
     columns.push(reshaped(expanded(place - 1.0, image), column));
   }
   columns.push(expanded(input(e, 0).number(1), column));
@@ -40,8 +41,9 @@ inline neighbours sampled_axis(const expansion& e, term place, index extent) {
     from_edge.value = at_most(phase, like(place, 2 * width) - phase);
   }
   const auto [positions, weights] =
-      neighbours_of(corners ? from_edge : from_edge - 0.5,
-                    mode == 4 ? interpolation::nearest : mode < 2 ? interpolation::linear : interpolation::cubic);
+      neighbours_of(corners ? from_edge : from_edge - 0.5, mode == 4  ? interpolation::nearest
+                                                           : mode < 2 ? interpolation::linear
+                                                                      : interpolation::cubic);
   if (padding == 0) return {clamped_to(extent, positions), only_where(within(positions, 0.0, extent), weights)};
   if (padding == 1) return {clamped_to(extent, positions), weights};
   const term whole = as(positions, dtype::int64);
@@ -54,8 +56,10 @@ inline void grid_sample(expansion& e) {
   const shape from = e.type(0).shape;
   const shape image = trailing(from, 2);
   const shape points = spliced(e.b, trailing(e.type(1).shape, 1), image.rank, max_rank);
-  require(e.b, image.rank > 0 && image.size() > 0 && points.rank == image.rank, "needs an image, and a grid with as many axes");
-  if (!require_shape(e, 1, spliced(e.b, {from[0], image.rank}, 1, 1, points)) || !ops::require_floating(e.b, e[1])) return;
+  require(e.b, image.rank > 0 && image.size() > 0 && points.rank == image.rank,
+          "needs an image, and a grid with as many axes");
+  if (!require_shape(e, 1, spliced(e.b, {from[0], image.rank}, 1, 1, points)) || !ops::require_floating(e.b, e[1]))
+    return;
   const term grid = reshaped(input(e, 1), {from[0], points.size(), image.rank});
   term rows = reshaped(counting(e.b, from[0]), {1, from[0], 1});  // [taps, batch, points], as are the weights
   term weights = reshaped(grid.number(1), {1, 1, 1});
@@ -85,7 +89,8 @@ struct region_pool {
     index samples;
 
     [[nodiscard]] float position(index bin, index sample) const {
-      return start + (size * (static_cast<float>(bin) + ((static_cast<float>(sample) + 0.5F) / static_cast<float>(samples))));
+      return start +
+             (size * (static_cast<float>(bin) + ((static_cast<float>(sample) + 0.5F) / static_cast<float>(samples))));
     }
   };
 
@@ -109,7 +114,8 @@ struct region_pool {
     };
     const float low = y - std::floor(y);
     const float right = x - std::floor(x);
-    return {(1 - low) * (1 - right) * at(0, 0), (1 - low) * right * at(0, 1), low * (1 - right) * at(1, 0), low * right * at(1, 1)};
+    return {(1 - low) * (1 - right) * at(0, 0), (1 - low) * right * at(0, 1), low * (1 - right) * at(1, 0),
+            low * right * at(1, 1)};
   }
 
   [[nodiscard]] float pooled(const float* plane, const bins& down, const bins& across, index bin) const {
@@ -154,7 +160,8 @@ inline void align_regions(expansion& e) {
       e.version >= 16 && choice(e, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0,
       choice(e, "mode", {"avg", "max"}) == 1};
   if (!require(e.b, count_in(image, 2) > 0, "the image is empty")) return;
-  const ids arguments{as(input(e, 0), dtype::float32), as(input(e, 1), dtype::float32), positions_in(image[0], input(e, 2))};
+  const ids arguments{as(input(e, 0), dtype::float32), as(input(e, 1), dtype::float32),
+                      positions_in(image[0], input(e, 2))};
   e.give(as({e.b, e.add_actor(arguments, {tensor_type{dtype::float32, pool.result}}, pool)}, type));
 }
 

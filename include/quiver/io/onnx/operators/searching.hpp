@@ -81,7 +81,8 @@ inline bool make_selection(const rt::actor& self, rt::activation& now, std::size
   const index blocks = next == nullptr || type.bytes() == 0 ? 0 : count_in(type.shape, 0, axis);
   for (index block = 0; block < blocks; ++block) {
     for (const index slice : chosen)
-      next = std::copy_n(static_cast<const std::byte*>(x.data) + (((block * x.type.shape[axis]) + slice) * bytes), bytes, next);
+      next = std::copy_n(static_cast<const std::byte*>(x.data) + (((block * x.type.shape[axis]) + slice) * bytes),
+                         bytes, next);
   }
   return next != nullptr;
 }
@@ -103,7 +104,8 @@ inline void top_k(expansion& e) {
       std::copy_n(self.at<index>(now, 1), k, self.at<index>(now, 0) + (row * k));
     }
   };
-  const term found = moved({e.b, e.add_actor({rows}, {positions_type(result), positions_type({extent})}, fire)}, last, axis);
+  const term found =
+      moved({e.b, e.add_actor({rows}, {positions_type(result), positions_type({extent})}, fire)}, last, axis);
   e.give(taken_along(x, found, axis));
   e.give(found, 1);
 }
@@ -125,13 +127,16 @@ inline void nonzero(expansion& e) {
 }
 
 /// The first input, flattened unless there is an `axis`.
-inline term flat_without_axis(const expansion& e) { return has_attribute(e, "axis") ? input(e, 0) : flattened(input(e, 0)); }
+inline term flat_without_axis(const expansion& e) {
+  return has_attribute(e, "axis") ? input(e, 0) : flattened(input(e, 0));
+}
 
 inline void compress(expansion& e) {
   const term x = flat_without_axis(e);
   const int axis = axis_among(e.b, integer(e, "axis"), rank_of(x));
   if (!require_rank(e, 1, 1, 1)) return;
-  const auto fire = [axis, type = e.b.type(x), length = e.type(1).shape[0]](const rt::actor& self, rt::activation& now) {
+  const auto fire = [axis, type = e.b.type(x), length = e.type(1).shape[0]](const rt::actor& self,
+                                                                            rt::activation& now) {
     index count = 0;
     for (index i = 0; i < length; ++i) {
       if (!self.at<bool>(now, 3)[i]) continue;
@@ -195,7 +200,9 @@ struct suppression {
   static float overlap(const float* low, const float* high, index a, index b) {
     const auto shared = [&](index i, index j) {
       const auto side = [&](index axis) {
-        return std::max(std::min(high[(2 * i) + axis], high[(2 * j) + axis]) - std::max(low[(2 * i) + axis], low[(2 * j) + axis]), 0.0F);
+        return std::max(
+            std::min(high[(2 * i) + axis], high[(2 * j) + axis]) - std::max(low[(2 * i) + axis], low[(2 * j) + axis]),
+            0.0F);
       };
       return side(0) * side(1);
     };
@@ -213,10 +220,12 @@ struct suppression {
     index* end = first;
     for (const index box : ranked) {
       const auto hides = [&](index kept) {
-        return overlap(self.at<float>(now, 3) + corners, self.at<float>(now, 4) + corners, kept % boxes, box) > *self.at<float>(now, 7);
+        return overlap(self.at<float>(now, 3) + corners, self.at<float>(now, 4) + corners, kept % boxes, box) >
+               *self.at<float>(now, 7);
       };
       if (end - first >= *self.at<index>(now, 6)) break;
-      if ((!has_least_score || own[box] > *self.at<float>(now, 8)) && std::none_of(first, end, hides)) *end++ = (group * boxes) + box;
+      if ((!has_least_score || own[box] > *self.at<float>(now, 8)) && std::none_of(first, end, hides))
+        *end++ = (group * boxes) + box;
     }
     return end;
   }
@@ -227,7 +236,9 @@ struct suppression {
     for (index group = 0; group * scores[2] < scores.size(); ++group) end = select(self, now, group, end);
     auto* y = make_output<index>(self, now, 0, positions_type({end - first, 3}));
     for (const index* kept = first; y != nullptr && kept != end; ++kept)
-      y = std::ranges::copy(std::array{*kept / scores[2] / scores[1], *kept / scores[2] % scores[1], *kept % scores[2]}, y).out;
+      y = std::ranges::copy(std::array{*kept / scores[2] / scores[1], *kept / scores[2] % scores[1], *kept % scores[2]},
+                            y)
+              .out;
     return y != nullptr;
   }
 };
@@ -239,10 +250,13 @@ inline void suppress_overlaps(expansion& e) {
   const term a = part_of(boxes, 2, 0, 2);
   const term b = part_of(boxes, 2, 2, 2);
   const bool centred = flag(e, "center_point_box");
-  const auto limit = [&](int k, dtype type) { return e.has(k) ? as(reshaped(input(e, k), {}), type).value : e.b.scalar(type, 0); };
-  e.give(e.add_actor({centred ? a - (b * 0.5) : at_most(a, b), centred ? a + (b * 0.5) : at_least(a, b),
-                      as(input(e, 1), dtype::float32), limit(2, dtype::int64), limit(3, dtype::float32), limit(4, dtype::float32)},
-                     {rt::handle_type, positions_type({scores[2]}), positions_type(scores)}, suppression{scores, e.has(4)}));
+  const auto limit = [&](int k, dtype type) {
+    return e.has(k) ? as(reshaped(input(e, k), {}), type).value : e.b.scalar(type, 0);
+  };
+  e.give(e.add_actor(
+      {centred ? a - (b * 0.5) : at_most(a, b), centred ? a + (b * 0.5) : at_least(a, b),
+       as(input(e, 1), dtype::float32), limit(2, dtype::int64), limit(3, dtype::float32), limit(4, dtype::float32)},
+      {rt::handle_type, positions_type({scores[2]}), positions_type(scores)}, suppression{scores, e.has(4)}));
 }
 
 inline constexpr auto searching_operators = std::to_array<entry>({

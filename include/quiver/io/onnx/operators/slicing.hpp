@@ -84,14 +84,16 @@ inline term resized_borders(term x, term fill, shape before, shape after, pad_mo
   for (int axis = 0; axis < rank_of(x); ++axis) {
     const auto [least, most] = std::minmax({before[axis], after[axis]});
     if (!require(x.b, least >= -largest_count && most <= largest_count, "the padding is too large")) return x;
+    const index extent = shape_of(x)[axis];
+    const index total = before[axis] + extent + after[axis];
+    if (!require(x.b, total >= 0, "it crops more than the axis has")) return x;
     const index first = std::max<index>(-before[axis], 0);
-    const index kept = shape_of(x)[axis] - first - std::max<index>(-after[axis], 0);
-    if (!require(x.b, kept >= 0, "it crops more than the axis has")) return x;
+    const index kept = std::max<index>(extent - first + std::min<index>(after[axis], 0), 0);
     x.value = part_of(x, axis, first, kept);
-    before[axis] += first;
-    after[axis] = std::max<index>(after[axis], 0);
+    before[axis] = std::min(before[axis] + first, total);
+    after[axis] = total - before[axis] - kept;
     if ((mode == pad_mode::reflect || mode == pad_mode::wrap) && kept > 0 && most >= kept) {
-      const term positions = counting(x.b, before[axis] + kept + after[axis]) - before[axis];
+      const term positions = counting(x.b, total) - before[axis];
       x.value = gathered(x, folded_back(positions, kept, mode), axis);
       before[axis] = after[axis] = 0;
     }
