@@ -153,13 +153,21 @@ class control_writer {
     ids carried = initial;
     while (carried.size < results) carried.push(step(lists::make, {}));
     carried.push(constant(index{0}));
+    if (conditional && count != none) count = step(steps::unless_false, {initial[0], count});
+    id below = none;
+    id test_region = none;
     const auto test = [&](const ids& now) {
       if (count == none) return now[0];
-      const id below = step(steps::binary<scalar_op::less>, {now[results], count});
+      test_region = out_.b.region;
+      below = step(steps::binary<scalar_op::less>, {now[results], count});
       return conditional ? step(steps::both, {below, now[0]}) : below;
     };
     const id first = out_.b.loop(label_, location::nowhere(), carried, test, [&](const ids& now) {
       ids next = turn(now[results], {now.data, initial.size});
+      // The count covers a condition that never changes, so the test can leave that out.
+      graph& g = out_.b.g;
+      if (conditional && count != none && next[0] == now[0])
+        g.operands[g.nodes[g.regions[test_region].exit].inputs.first] = below;
       for (int k = initial.size; k < results; ++k) next[k] = step(lists::insert, {now[k], next[k]});
       next.push(step(steps::binary<scalar_op::add>, {now[results], constant(index{1})}));
       return next;
@@ -208,7 +216,7 @@ class control_writer {
   }
 
   integers one_each(const runtime::attributes& settings, std::string_view name, int count, index least, index most) {
-    integers all = settings.get<integers>(name, zeros(count));
+    auto all = settings.get<integers>(name, zeros(count));
     if (std::ssize(all) != count || std::ranges::any_of(all, [&](index one) { return one < least || one > most; }))
       log_.invalid("the attribute {} must be {} integers from {} to {}", in_quotes(name), count, least, most);
     return all;

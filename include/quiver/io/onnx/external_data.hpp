@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,8 +32,9 @@ struct external_data {
     }
     if (key == "location") location = value;
     if (key != "offset" && key != "length") return;
-    const char* const end = value.data() + value.size();
-    const auto [stop, failure] = std::from_chars(value.data(), end, key == "offset" ? offset : length.emplace());
+    const char* const end = std::to_address(value.end());
+    const auto [stop, failure] =
+        std::from_chars(std::to_address(value.begin()), end, key == "offset" ? offset : length.emplace());
     if (failure != std::errc{} || stop != end) log.invalid("its external data has the {} {}", key, in_quotes(value));
   }
 
@@ -40,7 +42,7 @@ struct external_data {
   /// links lead there.
   [[nodiscard]] result<file_handle> open(const std::filesystem::path& folder, std::uint64_t count) const {
     if (folder.empty()) return error{errc::invalid_argument, "no folder was given for it"};
-    if (length.value_or(count) != count) return invalid_file("it has {} bytes, and the tensor {}", *length, count);
+    if (length && *length != count) return invalid_file("it has {} bytes, and the tensor {}", *length, count);
     if (location.empty() || location.find('\0') != std::string_view::npos)
       return invalid_file("that is no file's name");
     const std::filesystem::path relative{location};

@@ -79,6 +79,8 @@ inline void expand_item_or_whole(expansion& e) {
 template <scalar_op Op>
 inline constexpr definition binary{"tt", [](expansion& e) { e.give(ops::binary(e.b, e[0], e[1], Op)); }};
 inline constexpr definition both{"tt", [](expansion& e) { e.give(ops::logical(e.b, e[0], e[1], scalar_op::bit_and)); }};
+inline constexpr definition unless_false{
+    "tt", [](expansion& e) { e.give(ops::where(e.b, e[0], e[1], e.b.scalar(index{0}))); }};
 inline constexpr definition as_vector{"t", [](expansion& e) { e.give(ops::with_shape(e.b, e[0], {1})); }};
 inline constexpr definition row{"tt", [](expansion& e) { e.give(ops::gather(e.b, e[0], e[1], axis_of(e))); }};
 inline constexpr definition count{"t", expand_count};
