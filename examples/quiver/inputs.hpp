@@ -57,6 +57,7 @@ class given_inputs {
   /// An extent that nothing decides is 1.
   [[nodiscard]] std::vector<qv::tensor_type> types() const {
     std::vector<qv::tensor_type> all;
+    all.reserve(ports_.size());
     for (const rt::port& port : ports_) all.push_back(type_of(port));
     return all;
   }
@@ -100,9 +101,9 @@ class given_inputs {
     if (port == ports_.end())
       fail("the model has no input {:?}; it has {}", name, ports_ | ranges::views::transform(&rt::port::name));
     if (!shapes_.emplace(name, shape).second) fail("the input {:?} has both a file and a shape", name);
-    for (int axis = 0; port->shape && axis < std::min<std::int64_t>(shape.rank, std::ssize(*port->shape)); ++axis) {
-      const std::string& extent = (*port->shape)[static_cast<std::size_t>(axis)].name;
-      if (!extent.empty()) named_.emplace(extent, shape[axis]);
+    for (int axis = 0; const rt::extent& one : port->shape.value_or(std::vector<rt::extent>{})) {
+      if (!one.name.empty() && axis < shape.rank) named_.emplace(one.name, shape[axis]);
+      ++axis;
     }
   }
 

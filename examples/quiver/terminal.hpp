@@ -22,7 +22,9 @@ class progress {
  public:
   explicit progress(std::string_view state) { show(state); }
   progress(const progress&) = delete;
+  progress(progress&&) = delete;
   progress& operator=(const progress&) = delete;
+  progress& operator=(progress&&) = delete;
   ~progress() { erase(); }
 
   void show(std::string_view state) const {

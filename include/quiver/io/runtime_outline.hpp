@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -199,8 +198,8 @@ inline outline outline_survey(const survey& found, runtime::stage shown) {
                                     found.complete ? "" : "; more is planned once a run has the data"),
                         "subgraphs"};
   for (int k = 0; const subgraph_record& part : found.subgraphs) {
-    all.add(fmt::format("subgraph {} of {:?}: {} nodes, up to {}", k++, part.function, part.nodes.size(),
-                        printable_but_quotes(part.ending)),
+    all.add(fmt::format("subgraph {} of {:?}: {} node{}, up to {}", k++, part.function, part.nodes.size(),
+                        part.nodes.size() == 1 ? "" : "s", printable_but_quotes(part.ending)),
             outline_stage(part, shown));
   }
   return std::move(all).take();
