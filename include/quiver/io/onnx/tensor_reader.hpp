@@ -142,7 +142,7 @@ class tensor_reader {
     if (std::ssize(raw) != type.bytes())
       log_.invalid("a {} takes {} bytes, and it has {}", type, type.bytes(), raw.size());
     datum made = allocate(type);
-    if (!log_) std::ranges::copy(raw, bytes_of(made).begin());
+    if (!log_) raw.copy(bytes_of(made).data(), raw.size());
     return made;
   }
 
@@ -174,7 +174,7 @@ class tensor_reader {
     const std::span<char> room = made.numeric() ? bytes_of(made) : std::span<char>{};
     std::size_t filled = 0;
     const auto put = [&](std::string_view some) {
-      if (filled + some.size() <= room.size()) std::ranges::copy(some, room.data() + filled);
+      if (filled + some.size() <= room.size()) some.copy(room.data() + filled, some.size());
       filled += some.size();
     };
     for (fields f{message, "a tensor", log_}; f.next();) {
