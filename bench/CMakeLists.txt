@@ -18,6 +18,7 @@ foreach(library IN ITEMS library::onednn library::onnxruntime)
 endforeach()
 
 set(scheduling_libraries taskflow tbb)
+set(runtime_scheduling_libraries taskflow tbb runtime)
 set(parallel_libraries taskflow tbb)
 set(sgemm_libraries onednn)
 set(vad_libraries onnxruntime sndfile samplerate json)

@@ -1,7 +1,6 @@
 // Near-empty nodes on one thread, beside Taskflow and oneTBB.
 
 #include <string>
-#include <tuple>
 
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
@@ -9,6 +8,7 @@
 
 #include "measure.hpp"
 #include "peer_graphs.hpp"
+#include "peer_loop.hpp"
 #include "task_graphs.hpp"
 
 namespace {
@@ -48,58 +48,25 @@ void race_dag(bench::report& report, tf::Executor& executor, const std::string& 
 }
 
 void race_loop(bench::report& report, tf::Executor& executor) {
-  word count = 1000;
+  bench::peer_loops peers;
+  word count = bench::peer_loops::count;
   word x = input;
   word y = 0;
   auto instance = qv::compile(bench::loop_in_quiver).value().instantiate();
-
-  // The peers choose the next node at the end of each, which spares them a node for the test and one for the branch.
-  word i = 0;
-  word by_taskflow = 0;
-  const auto next = [&] { return i == count ? 2 : (i & 4U) == 0 ? 0 : 1; };
-  tf::Taskflow tasks;
-  auto [start, even, odd, stop] =
-      tasks.emplace([&] { return by_taskflow = x, i = 0, next(); },
-                    [&] { return by_taskflow = bench::on_even(by_taskflow, i++), next(); },
-                    [&] { return by_taskflow = bench::on_odd(by_taskflow, i++), next(); }, [] {});
-  for (tf::Task task : {start, even, odd}) task.precede(even, odd, stop);
-
-  word by_tbb = 0;
-  flow::graph graph;
-  using turn = flow::multifunction_node<word, std::tuple<word, word>>;  // lightweight nodes deadlock in a cycle
-  const auto turn_of = [&](auto step) {
-    return [&, step](word v, turn::output_ports_type& ports) noexcept {
-      by_tbb = step(v, i++);
-      if (next() == 0)
-        std::get<0>(ports).try_put(by_tbb);
-      else if (next() == 1)
-        std::get<1>(ports).try_put(by_tbb);
-    };
-  };
-  turn even_turn{graph, flow::unlimited, turn_of(bench::on_even)};
-  turn odd_turn{graph, flow::unlimited, turn_of(bench::on_odd)};
-  for (turn* from : {&even_turn, &odd_turn}) {
-    flow::make_edge(flow::output_port<0>(*from), even_turn);
-    flow::make_edge(flow::output_port<1>(*from), odd_turn);
-  }
-
   const auto in_quiver = [&] {
     bench::hide(x, count);
     instance.run(x, count, y).value();
     bench::hide(y);
   };
-  const auto in_tbb = [&] {
-    i = 0;
-    even_turn.try_put(x);
-    graph.wait_for_all();
-  };
   report.race(
       {.name = "loop with a branch, per iteration of 1000", .target = target, .items = static_cast<double>(count)},
-      {{"Quiver", in_quiver}, {"Taskflow, corun", [&] { executor.corun(tasks); }}, {"oneTBB, queueing", in_tbb}});
+      {{"Quiver", in_quiver}, {"Taskflow, corun", [&] { executor.corun(peers.tasks); }}, {"oneTBB, queueing", [&] {
+                                                                                            peers.run_tbb();
+                                                                                          }}});
   const word expected = bench::loop_by_hand(x, count);
   report.check("Quiver", y == expected);
-  report.check("Taskflow", by_taskflow == expected);
-  report.check("oneTBB", by_tbb == expected);
+  report.check("Taskflow", peers.by_taskflow == expected);
+  report.check("oneTBB", peers.by_tbb == expected);
 }
 
 }  // namespace

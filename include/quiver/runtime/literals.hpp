@@ -14,13 +14,13 @@ inline id adapted_number(expansion& e, int k, dtype wanted) {
   const dtype own = e.type(k).dtype;
   const node maker = e.b.producer(e[k]);
   if (own == wanted || own == dtype::boolean || wanted == dtype::boolean) return e[k];
-  if (is_floating(wanted)) return ops::cast(e.b, e[k], wanted);
-  if (maker.op != opcode::constant) return is_floating(own) ? e[k] : ops::cast(e.b, e[k], wanted);
+  if (maker.op != opcode::constant)
+    return is_floating(own) && !is_floating(wanted) ? e[k] : ops::cast(e.b, e[k], wanted);
   return visit_element(own, [&]<class From>(From) {
     const From number = from_bits<From>(e.b.g.attribute(maker, 0));
     return visit_element(wanted, [&]<class To>(To) {
       const To converted = kernels::convert<To>(number);
-      if (static_cast<From>(converted) == number && (converted > To{}) == (number > From{}))
+      if (is_floating(wanted) || (static_cast<From>(converted) == number && (converted > To{}) == (number > From{})))
         return e.b.scalar(converted);
       return is_floating(own) ? e[k] : e.b.refuse(message_text{} << "the number does not fit " << name_of(wanted));
     });
