@@ -104,6 +104,7 @@ class instance {
         outputs_(model_.outputs().size()) {
     for (const auto& [mode, workers, unused] : ways)
       engines_.push_back(model_.prepared().instantiate({mode, workers, audience_.observer}));
+    memory_ = &engines_[0]->memory();
     if (ways.size() > 1) trial_ = std::make_unique<detail::trial>();
   }
   instance(const instance&) = delete;
@@ -126,17 +127,12 @@ class instance {
                                outputs_.size(), " outputs, and was given ", sizeof...(Arguments), " arguments");
     }
     const sweeper afterwards{*this};
-    result<> outcome;
+    detail::failure failed;
     std::size_t k = 0;
-    [[maybe_unused]] const auto give = [&]<class Argument>(Argument&& one) {
-      if (k == inputs_.size()) return false;
-      result<> given = detail::rt::give_input<true>(inputs_[k], std::forward<Argument>(one), model_.inputs()[k],
-                                                    &engines_[0]->memory());
-      if (!given) outcome = std::move(given);
-      return ++k, outcome.has_value();
-    };
-    static_cast<void>((give(std::forward<Arguments>(arguments)) && ...));
-    if (!outcome) return outcome;
+    if (!((k == inputs_.size() || (++k, detail::rt::give_input<true>(inputs_[k - 1], std::forward<Arguments>(arguments),
+                                                                     model_.inputs()[k - 1], memory_, failed))) &&
+          ...))
+      return failed.take();
     if (result<> done = execute(outputs_); !done) return done;
     return detail::rt::deliver(outputs_, model_.outputs(), k,
                                std::forward<Arguments>(arguments)...);  // NOLINT(*-use-after-move): it skips the inputs
@@ -194,6 +190,7 @@ class instance {
     if (winner != choice::by_trial) {
       engines_[0].swap(engines_[static_cast<std::size_t>(winner)]);
       engines_.resize(1);
+      memory_ = &engines_[0]->memory();
       trial_.reset();
     }
     return outcome;
@@ -203,6 +200,7 @@ class instance {
   model model_;
   detail::rt::audience audience_;
   std::vector<std::unique_ptr<detail::rt::engine>> engines_;
+  detail::rt::memory_manager* memory_ = nullptr;  ///< the first engine's
   std::unique_ptr<detail::trial> trial_;
   std::vector<datum> inputs_;
   std::vector<datum> outputs_;

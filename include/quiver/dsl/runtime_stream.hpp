@@ -41,13 +41,13 @@ class stream_steps {
       return run_error(errc::invalid_argument, "push: takes ", inputs.size(), " inputs, and was given ",
                        sizeof...(Inputs));
     [[maybe_unused]] memory_manager* const memory = &engines_[stage_of(number)]->memory();
-    result<> outcome;
+    failure failed;
     [[maybe_unused]] std::size_t k = 0;
-    static_cast<void>(
-        (((outcome = give_input<false>(inputs[k], std::forward<Inputs>(given), model_.inputs()[k], memory)), ++k,
-          outcome.has_value()) &&
-         ...));
-    return outcome ? check_(inputs) : outcome;
+    if (!((++k,
+           give_input<false>(inputs[k - 1], std::forward<Inputs>(given), model_.inputs()[k - 1], memory, failed)) &&
+          ...))
+      return failed.take();
+    return check_(inputs);
   }
 
   static void run(void* self, std::size_t stage, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {

@@ -20,7 +20,7 @@ constexpr bool works_in_place(const plan& p, const step& s, id read, id written)
 /// Lists the pairs of arguments that a run must check for overlap. Small ones are never among them: a run copies those
 /// in first, and out last.
 constexpr void find_conflicts(plan& p) {
-  for (int written = p.inputs.size; written < p.arguments() && !p.mode.arguments_apart; ++written) {
+  for (int written = p.inputs.size; written < p.arguments() && !p.mode.interpreted; ++written) {
     const buffer& output = p.buffers[written];
     for (int used = 0; !output.small && used < written; ++used) {
       const buffer& other = p.buffers[used];

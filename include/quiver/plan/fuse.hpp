@@ -15,8 +15,12 @@ class fuser {
   /// Enough to keep memory traffic low, and few enough for the steps' positions to fit a byte.
   static constexpr int largest_group = 32;
 
-  constexpr explicit fuser(graph& g)
-      : g_(g), reader_(g.values.size, none), groups_(g.nodes.size, {}), steps_(g.values.size, {}) {}
+  constexpr fuser(graph& g, bool single_elements)
+      : g_(g),
+        single_elements_(single_elements),
+        reader_(g.values.size, none),
+        groups_(g.nodes.size, {}),
+        steps_(g.values.size, {}) {}
 
   constexpr void run() {
     for (int position = g_.order.size - 1; position >= 0; --position) gather(g_.order.data[position]);
@@ -50,7 +54,7 @@ class fuser {
   constexpr void gather(id current) {
     const node& n = g_.nodes.data[current];
     id last = several;
-    if (n.op == opcode::map) {
+    if (n.op == opcode::map && (single_elements_ || g_.output_type(n).shape.size() > 1)) {
       last = reader_.data[n.outputs.first];
       if (last < 0 || groups_.data[last].size == largest_group || !fits(n, last)) last = current;
       groups_.data[current].first = groups_.data[last].first;
@@ -130,13 +134,14 @@ class fuser {
   }
 
   graph& g_;
+  bool single_elements_;
   ids reader_;  ///< for each value: the one group that reads it, `none` or `several`
   table<group> groups_;
   table<step> steps_;
 };
 
 /// Fuses element-wise nodes into one loop, and that into the product or convolution before it. What it absorbs is left
-/// for `schedule` to prune.
-constexpr void fuse(graph& g) { fuser{g}.run(); }
+/// for `schedule` to prune. Steps on `single_elements` gain from that only where they are compiled.
+constexpr void fuse(graph& g, bool single_elements = true) { fuser{g, single_elements}.run(); }
 
 }  // namespace quiver::detail::inline QUIVER_ISA

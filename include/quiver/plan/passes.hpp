@@ -47,7 +47,7 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
     },
     [](plan& p) {
       own_wiring(p);
-      fuse(p);
+      fuse(p, !p.mode.interpreted);
       schedule(p);
     },
     [](plan& p) { write_steps(p); },

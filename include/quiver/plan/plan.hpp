@@ -103,7 +103,7 @@ struct execution {
   bool observed = false;
   bool passively = false;  ///< by observers that cannot stop a run
 
-  bool arguments_apart = false;  ///< no two can overlap, so a run has nothing to check
+  bool interpreted = false;  ///< by the runtime scheduler, whose arguments never overlap
 
   [[nodiscard]] constexpr bool stoppable() const { return observed && !passively; }
   [[nodiscard]] constexpr bool reorders() const { return kind == strategy::lanes || kind == strategy::stealing; }

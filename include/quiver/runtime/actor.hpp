@@ -73,19 +73,22 @@ inline address absolute(const void* at) { return {0, false, reinterpret_cast<std
 /// It never changes once it is linked, so any threads may fire it at once.
 class actor {
  public:
+  /// Returns false, with the cause in the activation, if it failed.
+  using function = bool (*)(const actor&, activation&);
+
+  function run;
   std::vector<address> operands;  ///< its outputs, then its inputs, then any scratch
   std::string_view name;
   location where = location::nowhere();
 
-  actor() = default;
+  explicit actor(function to_run) : run(to_run) {}
   actor(const actor&) = delete;
   actor(actor&&) = delete;
   actor& operator=(const actor&) = delete;
   actor& operator=(actor&&) = delete;
   virtual ~actor() = default;
 
-  /// Returns false, with the cause in `now`, if it failed.
-  virtual bool fire(activation& now) const = 0;
+  bool fire(activation& now) const { return run(*this, now); }
 
   template <class T = std::byte>
   [[nodiscard]] T* at(const activation& now, std::size_t k) const {
@@ -107,25 +110,27 @@ template <class Fire>
 actor_ptr make_actor(Fire fire) {
   struct made final : actor {
     Fire body;
-    explicit made(Fire of) : body(std::move(of)) {}
-    bool fire(activation& now) const override {
-      if constexpr (std::is_void_v<decltype(body(*this, now))>) {
-        return body(*this, now), true;
+    explicit made(Fire of) : actor(call), body(std::move(of)) {}
+
+    static bool call(const actor& self, activation& now) {
+      const Fire& own = static_cast<const made&>(self).body;
+      if constexpr (std::is_void_v<decltype(own(self, now))>) {
+        return own(self, now), true;
       } else {
-        return body(*this, now);
+        return own(self, now);
       }
     }
   };
   return std::make_unique<made>(std::move(fire));
 }
 
-/// Fires an actor, and puts its name to any failure.
-QUIVER_INLINE bool fire_one(const actor& one, activation& now) {
-  if (one.fire(now)) [[likely]]
-    return true;
-  now.failed->blame(one.name, one.where);  // NOLINT(*-unchecked-optional-access)
+QUIVER_COLD inline bool blame(const actor& failed, activation& now) {
+  now.failed->blame(failed.name, failed.where);  // NOLINT(*-unchecked-optional-access)
   return false;
 }
+
+/// Fires an actor, and puts its name to any failure.
+QUIVER_INLINE bool fire_one(const actor& one, activation& now) { return one.fire(now) || blame(one, now); }
 
 /// Fires actors in order, up to the first that fails.
 QUIVER_INLINE bool fire_all(const std::vector<actor_ptr>& actors, activation& now) {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <ranges>
 #include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
 
+#include <quiver/actors/frame.hpp>
 #include <quiver/runtime/input_check.hpp>
 
 // C++ values into datums and back, for the arguments of runs and of users' callables.
@@ -48,10 +50,13 @@ T take_object(datum from) {
 template <class T>
 concept tensor_like = numeric<T> || std::is_same_v<T, any_tensor> || std::is_same_v<T, tensor_view>;
 
+template <numeric T>
+inline constexpr tensor_type stored_type_of = at_bound(tensor_type_of<T>);
+
 template <tensor_like T>
 tensor_view view_of(const T& x) {
   if constexpr (numeric<T>) {
-    return {at_bound(tensor_type_of<T>), &x};
+    return {stored_type_of<T>, &x};
   } else if constexpr (std::is_same_v<T, any_tensor>) {
     return x.view();
   } else {
@@ -77,23 +82,27 @@ result<tensor_view> view_in(const runtime::port& port, std::span<const T> elemen
                     message_text{} << count << " elements" << (fits ? "" : " with no shape; pass a qv::tensor_view"));
 }
 
-/// Puts a run's argument into `to`. If it `Borrows`, an lvalue must last until the run ends.
+/// Puts a run's argument into `to`, or sets `failed`. If it `Borrows`, an lvalue must last until the run ends.
 template <bool Borrows, class Argument>
-result<> give_input(datum& to, Argument&& from, const runtime::port& port, memory_manager* memory) {
+bool give_input(datum& to, Argument&& from, const runtime::port& port, memory_manager* memory, failure& failed) {
   using plain = std::remove_cvref_t<Argument>;
   if constexpr (element_range<plain> && !numeric<plain>) {
     if (port.dtype) {
-      const auto view = view_in<typename decltype(std::span{from})::value_type>(port, from);
-      return view ? give_input<Borrows>(to, *view, port, memory) : view.error();
+      auto view = view_in<typename decltype(std::span{from})::value_type>(port, from);
+      return view ? give_input<Borrows>(to, *view, port, memory, failed) : (failed.set(std::move(view.error())), false);
     }
   }
   if constexpr (std::is_same_v<plain, datum>) {
     to = std::forward<Argument>(from);
-    if (Borrows || own_elements(to, memory)) return {};
+    if (Borrows || own_elements(to, memory)) return true;
+  } else if constexpr (element<plain>) {
+    to = datum{from};
   } else if constexpr (tensor_like<plain>) {
     if constexpr (std::is_same_v<plain, tensor_view>) {
       if (result<> sound = check_view(from); !sound)
-        return run_error(errc::invalid_argument, "input ", in_quotes(port.name), ": ", sound.error().cause());
+        return failed.set(
+                   run_error(errc::invalid_argument, "input ", in_quotes(port.name), ": ", sound.error().cause())),
+               false;
     }
     to = Borrows ? datum_access::borrow(memory, view_of(from)) : datum_access::copy(memory, view_of(from));
   } else if constexpr (std::is_same_v<Argument, plain>) {
@@ -103,55 +112,63 @@ result<> give_input(datum& to, Argument&& from, const runtime::port& port, memor
   } else {
     to = datum_access::borrow_object(memory, from);
   }
-  if (to.kind() == datum_kind::absent) return no_memory(memory, "an input");
-  return {};
+  return to.kind() != datum_kind::absent || (failed.set(no_memory(memory, "an input")), false);
 }
 
-/// What an argument would take in place of `from`, or nothing if it takes that. `take_output` then cannot fail.
 template <class Argument>
-std::string output_misfit(const datum& from, Argument&& to) {  // NOLINT(*-missing-std-forward)
+inline constexpr bool is_variable =
+    std::is_lvalue_reference_v<Argument> && std::is_move_assignable_v<std::remove_reference_t<Argument>>;
+
+template <class T>
+concept writable_elements = element_range<std::remove_const_t<T>> && !numeric<std::remove_const_t<T>> &&
+                            requires(T& range) { *std::data(range) = {}; };
+
+/// Whether an argument of type `Argument` takes an output. `take_output` then cannot fail.
+template <class Argument>
+bool takes_output(const datum& from, std::remove_reference_t<Argument>& to) {
   using plain = std::remove_cvref_t<Argument>;
-  constexpr bool writable = std::is_lvalue_reference_v<Argument> && !std::is_const_v<std::remove_reference_t<Argument>>;
-  if constexpr (element_range<plain> && !numeric<plain>) {
-    using number = typename decltype(std::span{to})::element_type;
-    if (from.numeric() && !std::is_const_v<number>) {
-      const bool grows = writable && requires { to.resize(0); };
-      if (from.type().dtype == dtype_of<std::remove_const_t<number>> &&
-          (grows || from.type().shape.size() == std::ssize(to)))
-        return {};
-      return std::string{
-          (message_text{} << std::ssize(to) << " of " << name_of(dtype_of<std::remove_const_t<number>>)).view()};
-    }
+  if constexpr (writable_elements<std::remove_reference_t<Argument>>) {
+    constexpr bool grows = is_variable<Argument> && requires { to.resize(0); };
+    if (from.numeric())
+      return from.type().dtype == dtype_of<std::ranges::range_value_t<plain>> &&
+             (grows || from.type().shape.size() == std::ssize(to));
   }
-  if constexpr (!writable || !std::is_move_assignable_v<plain>) {
-    return "a variable to write to";
-  } else if constexpr (std::is_same_v<plain, datum>) {
-    return {};
+  if constexpr (!is_variable<Argument> || std::is_same_v<plain, datum>) {
+    return is_variable<Argument>;
   } else if constexpr (std::is_same_v<plain, any_tensor>) {
-    return from.numeric() ? "" : "a tensor";
+    return from.numeric();
+  } else if constexpr (element<plain>) {  // which takes any tensor of one element
+    return datum_access::is_scalar(from, dtype_of<plain>) || from.elements<plain>().size() == 1;
   } else if constexpr (numeric<plain>) {
-    // A scalar takes any tensor of one element.
-    const tensor_type wanted = view_of(to).type;
-    const bool single =
-        element<plain> && from.numeric() && from.type().dtype == wanted.dtype && from.type().shape.size() == 1;
-    return single || datum_access::has_type(from, wanted) ? "" : std::string{(message_text{} << "" << wanted).view()};
+    return datum_access::has_type(from, stored_type_of<plain>);
   } else {
-    return can_take<plain>(from)
-               ? ""
-               : std::string{descriptor_of<plain>.name()} + (from.get_if<plain>() ? " that nothing else has" : "");
+    return can_take<plain>(from);
   }
 }
 
 template <class Argument>
-void take_output(datum from, Argument& to) {
-  if constexpr (element_range<std::remove_const_t<Argument>> && !numeric<std::remove_const_t<Argument>>) {
-    using number = typename decltype(std::span{to})::element_type;
-    if constexpr (!std::is_const_v<number>) {
-      if (from.numeric()) {
-        const auto elements = from.elements<number>();
-        if constexpr (requires { to.resize(0); }) to.resize(elements.size());
-        return void(std::ranges::copy(elements, std::data(to)));
-      }
+QUIVER_COLD error wrong_output(const datum& from, std::remove_reference_t<Argument>& to, const runtime::port& port) {
+  using plain = std::remove_cvref_t<Argument>;
+  message_text wanted;
+  if constexpr (writable_elements<std::remove_reference_t<Argument>>) {
+    wanted << std::ssize(to) << " of " << name_of(dtype_of<std::ranges::range_value_t<plain>>);
+  } else if constexpr (!is_variable<Argument>) {
+    wanted << "a variable to write to";
+  } else if constexpr (numeric<plain>) {
+    wanted << stored_type_of<plain>;
+  } else {
+    wanted << descriptor_of<plain>.name() << (from.get_if<plain>() != nullptr ? " that nothing else has" : "");
+  }
+  return wrong_port("output", port, wanted, described_as(from));
+}
+
+template <class Argument>
+void take_output(datum& from, Argument& to) {
+  if constexpr (writable_elements<Argument>) {
+    if (from.numeric()) {
+      const auto elements = from.elements<std::ranges::range_value_t<Argument>>();
+      if constexpr (requires { to.resize(0); }) to.resize(elements.size());
+      return void(std::ranges::copy(elements, std::data(to)));
     }
   }
   if constexpr (std::is_same_v<Argument, datum>) {
@@ -167,16 +184,16 @@ void take_output(datum from, Argument& to) {
 
 /// Hands each of `outputs` to its argument, or changes nothing. `skipped` arguments come before those.
 template <class... Arguments>
-result<> deliver(std::span<datum> outputs, std::span<const runtime::port> ports, std::size_t skipped,
-                 Arguments&&... arguments) {  // NOLINT(*-missing-std-forward)
-  std::size_t k = 0;
-  std::string wanted;
-  if (!((k++ < skipped ||
-         (wanted = output_misfit<Arguments>(outputs[k - 1 - skipped], static_cast<Arguments&&>(arguments))).empty()) &&
+result<> deliver(std::span<datum> outputs, [[maybe_unused]] std::span<const runtime::port> ports, std::size_t skipped,
+                 Arguments&&... arguments) {         // NOLINT(*-missing-std-forward)
+  [[maybe_unused]] std::size_t k = 0 - skipped - 1;  // which wraps until the first output
+  failure failed;
+  if (!((++k >= outputs.size() || takes_output<Arguments>(outputs[k], arguments) ||
+         (failed.set(wrong_output<Arguments>(outputs[k], arguments, ports[k])), false)) &&
         ...))
-    return wrong_port("output", ports[k - 1 - skipped], wanted, described_as(outputs[k - 1 - skipped]));
-  k = 0;
-  ((k++ < skipped ? void() : take_output(std::move(outputs[k - 1 - skipped]), arguments)), ...);
+    return failed.take();
+  k = 0 - skipped - 1;
+  ((++k >= outputs.size() ? void() : take_output(outputs[k], arguments)), ...);
   return {};
 }
 

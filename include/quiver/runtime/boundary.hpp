@@ -42,6 +42,12 @@ struct boundary {
   int end = 0;             ///< the position after it
   bool hands_over = true;  ///< the machine carries out the command there. Otherwise another subgraph starts with it
 
+  /// Whether only scalars cross it, and any of their values will do.
+  [[nodiscard]] bool only_scalars() const {
+    return tensors_in.empty() && pinned.empty() && tensors_out.empty() && constants_out.empty() && passed.empty() &&
+           released.empty();
+  }
+
   [[nodiscard]] bool fits(const datum* slots) const {
     for (const scalar_port& port : scalars_in) {
       if (!datum_access::is_scalar(slots[port.slot], port.type) &&

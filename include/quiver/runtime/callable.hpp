@@ -37,7 +37,7 @@ struct parameter {
   static std::string misfit(const value_type& given) {
     message_text wanted;
     if constexpr (numeric<type>) {
-      if (given != at_bound(tensor_type_of<type>)) wanted << tensor_type_of<type>;
+      if (given != stored_type_of<type>) wanted << tensor_type_of<type>;
     } else if constexpr (is_element_span<type>) {
       if (given.tensor.dtype != dtype_of<typename type::value_type>)
         wanted << name_of(dtype_of<typename type::value_type>);
@@ -158,7 +158,7 @@ struct callable<Kernel, std::function<Raw(Declared...)>, SeesRun> {
  private:
   template <class T>
   static constexpr value_type type_of() {
-    if constexpr (numeric<T>) return at_bound(tensor_type_of<T>);
+    if constexpr (numeric<T>) return stored_type_of<T>;
     return handle_type;
   }
 

@@ -92,7 +92,7 @@ class datum {
   }
   ~datum() { reset(); }
 
-  void reset() {
+  QUIVER_INLINE void reset() {
     if (boxed()) release(box());
     kind_ = datum_kind::absent;
   }
@@ -244,8 +244,17 @@ struct datum_access {
   }
   static void pop(datum& holder) { std::destroy_at(&held(holder).back()), --holder.box()->type.shape[0]; }
 
+  /// `to = from`, or a move. They are not the same datum.
+  QUIVER_INLINE static void assign(datum& to, datum& from, bool moves) {
+    if (to.boxed() || from.boxed()) return assign_boxed(to, from, moves);
+    to.bits_ = from.bits_;
+    to.kind_ = from.kind_;
+    to.dtype_ = from.dtype_;
+  }
+  QUIVER_NOINLINE static void assign_boxed(datum& to, datum& from, bool moves) { to = moves ? std::move(from) : from; }
+
   static void become_scalar(datum& slot, dtype type) {
-    slot.reset();
+    if (slot.boxed()) datum::release(slot.box());
     slot.kind_ = datum_kind::scalar;
     slot.dtype_ = type;
   }

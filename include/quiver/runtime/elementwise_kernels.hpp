@@ -12,34 +12,40 @@
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
-template <class T, scalar_op Op>
-constexpr step_function step_for() {
-  using result = std::conditional_t<is_comparison(Op), bool, T>;
+template <scalar_op Op, class Result, class A, class T>
+bool step_on_one(const actor& self, activation& now) {
+  const A a = *self.at<A>(now, 1);
+  const T b = arity(Op) > 1 ? *self.at<T>(now, 2) : T{};
+  const T c = arity(Op) > 2 ? *self.at<T>(now, 3) : T{};
+  return *self.at<Result>(now, 0) = kernels::scalar_step<Op, Result>(a, b, c), true;
+}
+
+template <scalar_op Op, class T, class Result = std::conditional_t<is_comparison(Op), bool, T>>
+constexpr step_kernels step_for() {
   using first = std::conditional_t<Op == scalar_op::where, bool, T>;
-  if constexpr (Op <= scalar_op::cast || ops::misfit(Op, dtype_of<T>) != nullptr) {
-    return nullptr;
-  } else if constexpr (std::is_floating_point_v<T> && Op != scalar_op::pow && Op != scalar_op::remainder) {
-    return kernels::step_on_packets<Op, result, first, T>;
+  if constexpr (Op == scalar_op::operand || ops::misfit(Op, dtype_of<T>) != nullptr) {
+    return {};
+  } else if constexpr (std::is_floating_point_v<T> && Op != scalar_op::cast && Op != scalar_op::pow &&
+                       Op != scalar_op::remainder) {
+    return {kernels::step_on_packets<Op, Result, first, T>, step_on_one<Op, Result, first, T>};
   } else {
-    return kernels::step_on_elements<Op, result, first, T>;
+    return {kernels::step_on_elements<Op, Result, first, T>, step_on_one<Op, Result, first, T>};
   }
 }
 
 /// A `step_finder`.
 template <class T>
-step_function find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::contraction contracted) {
+step_kernels find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::contraction contracted) {
   using enum kernels::contraction;
   if constexpr (std::is_floating_point_v<T> && simd::fuses_multiply_add) {
-    if (contracted == sum) return kernels::step_on_packets<scalar_op::add, T, T, T, sum>;
-    if (contracted == product_first) return kernels::step_on_packets<scalar_op::add, T, T, T, product_first>;
-    if (contracted == product_last) return kernels::step_on_packets<scalar_op::add, T, T, T, product_last>;
+    if (contracted == sum) return {kernels::step_on_packets<scalar_op::add, T, T, T, sum>};
+    if (contracted == product_first) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_first>};
+    if (contracted == product_last) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_last>};
   }
-  if (op == scalar_op::cast) {
-    return visit_element(
-        result, []<class To>(To) -> step_function { return kernels::step_on_elements<scalar_op::cast, To, T, T>; });
-  }
+  if (op == scalar_op::cast)
+    return visit_element(result, []<class To>(To) { return step_for<scalar_op::cast, T, To>(); });
   return [&]<std::size_t... K>(std::index_sequence<K...>) {
-    static constexpr std::array<step_function, sizeof...(K)> all{step_for<T, static_cast<scalar_op>(K)>()...};
+    static constexpr std::array all{step_for<static_cast<scalar_op>(K), T>()...};
     return all[static_cast<std::size_t>(op)];
   }(std::make_index_sequence<static_cast<std::size_t>(scalar_op::where) + 1>{});
 }
@@ -50,6 +56,11 @@ inline result<actor_ptr> link_map(const kernel_site& at) {
   if (!made) return made.error();
   const index count = at.output().shape.size();
   const index cost = at.n.traits.cost;
+  if (count == 1) {  // nothing was fused into it, so it reads its operands in order and takes one step
+    const instruction step = at.g.instructions[at.n.program.first + at.n.inputs.count];
+    const step_finder find = at.kernels.steps[static_cast<std::size_t>(at.input(at.n.inputs.count - 1).dtype)];
+    return std::make_unique<actor>(find(step.op, step.type, {}).on_one);
+  }
   if (made->steps.size() == 1 && made->flat() && cost < 2 * least_part) {
     return make_actor([count, one = made->steps.front()](const actor& self, activation& now) {
       const auto of = [&](interpreter::argument k) { return self.at(now, static_cast<std::size_t>(k.base - 1)); };

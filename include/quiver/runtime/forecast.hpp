@@ -37,10 +37,10 @@ class forecast {
     slots.resize(static_cast<std::size_t>(f.slots));
     ++depth_;
     seen_[key] = std::nullopt;
-    outcome found = walk(f, f.entry(), slots);
+    outcome found = walk(f, f.start, slots);
     if (found && *found) {
       const values assumed = *(seen_[key] = *found);  // NOLINT(*-unchecked-optional-access)
-      if (found = walk(f, f.entry(), slots); found) seen_[key] = *found = joined(assumed, *found);
+      if (found = walk(f, f.start, slots); found) seen_[key] = *found = joined(assumed, *found);
     }
     --depth_;
     return found;

@@ -119,7 +119,7 @@ class interpreter {
       places[i] = i + 1 == program.size ? argument{1} : argument{0, free};
       widest = std::max<index>(widest, size_of(now.type));
       steps.push_back(
-          {find(now.op, now.type, from.contracted), places[i], places.data[from.a], places.data[from.b],
+          {find(now.op, now.type, from.contracted).on_many, places[i], places.data[from.a], places.data[from.b],
            places.data[from.c],
            (dense.data[from.a] ? 1U : 0U) + (dense.data[from.b] ? 2U : 0U) + (dense.data[from.c] ? 4U : 0U)});
     }

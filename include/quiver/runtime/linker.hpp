@@ -46,6 +46,7 @@ class linker {
       made_->actors = link_region(run_region);
     }
     if (failed_) return *std::move(failed_);
+    made_->lean = made_->only_scalars() && made_->handles.empty() && !made_->in_parallel;
     return std::shared_ptr<const subgraph>{std::move(made_)};
   }
 

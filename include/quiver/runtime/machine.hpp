@@ -60,8 +60,9 @@ class machine {
 
   /// It empties the arguments.
   result<> invoke(const routine& f, std::span<datum> arguments, std::span<datum> results,
-                  standing at) {  // NOLINT(misc-no-recursion)
-    standing_ = at;
+                  const standing& at) {  // NOLINT(misc-no-recursion)
+    depth_left_ = shop_.whole.settings.max_depth - at.depth;
+    forks_ = at.forks;
     now_.sequence = at.sequence;
     f_ = &f;
     slots_ = stack_.data();
@@ -82,38 +83,43 @@ class machine {
   struct return_point {
     const routine* caller = nullptr;
     int position = 0;
+    int first_result = 0;
   };
 
   // NOLINTBEGIN(misc-no-recursion): only by forks, of which few can be open
 
   bool run() {
-    int position = f_->entry();
-    while (position >= 0) {
-      if (f_->code[position].planned) {
-        const subgraph* const part = subgraph_at(position);
-        if (part == nullptr || !part->fire(slots_, bases_.data(), now_)) return false;
+    for (int position = f_->start;;) {
+      const command* own = &f_->code[position];
+      if (own->planned) {
+        const subgraph* part = latest_[static_cast<std::size_t>(own->site)].get();
+        if (part != nullptr && part->lean && part->fits_lean(slots_)) {
+          if (!part->fire_lean(slots_, bases_.data(), now_)) return false;
+        } else if (part = fire_subgraph(position); part == nullptr) {
+          return false;
+        }
         position = part->end;
         if (!part->hands_over) continue;
+        own = &f_->code[position];
       }
-      const routine& f = *f_;
-      const int next = carry_out(position);
-      if (next == stopped)
-        now_.failed->blame(f.g.name_of(named_for(f, position)),
-                           named_for(f, position).where);  // NOLINT(*-unchecked-optional-access)
-      position = next;
+      position = carry_out(*own, position);
+      if (position < 0) [[unlikely]]
+        return position == finished || blame(*own);
     }
-    return position == finished;
   }
 
-  static const node& named_for(const routine& f, int position) {
-    return f.node_at(f.code[position].owner == none ? position : f.code[position].owner);
+  QUIVER_COLD bool blame(const command& failed) {
+    const node& n = f_->node_at(failed.owner == none ? failed.site - f_->first_site : failed.owner);
+    now_.failed->blame(f_->g.name_of(n), n.where);  // NOLINT(*-unchecked-optional-access)
+    return false;
   }
 
-  QUIVER_INLINE const subgraph* subgraph_at(int position) {
-    subgraph_ptr& latest = latest_[static_cast<std::size_t>(f_->first_site) + static_cast<std::size_t>(position)];
-    if (latest != nullptr && latest->fits(slots_)) [[likely]]
-      return latest.get();
-    return change_subgraph(position, latest);
+  /// Null if it failed.
+  QUIVER_NOINLINE const subgraph* fire_subgraph(int position) {
+    subgraph_ptr& latest = latest_[static_cast<std::size_t>(f_->code[position].site)];
+    const subgraph* const part =
+        latest != nullptr && latest->fits(slots_) ? latest.get() : change_subgraph(position, latest);
+    return part != nullptr && part->fire(slots_, bases_.data(), now_) ? part : nullptr;
   }
 
   QUIVER_NOINLINE const subgraph* change_subgraph(int position, subgraph_ptr& latest) {
@@ -136,12 +142,11 @@ class machine {
   }
 
   /// Returns the next position.
-  QUIVER_INLINE int carry_out(int position) {
-    const command& own = f_->code[position];
+  QUIVER_INLINE int carry_out(const command& own, int position) {
     switch (own.kind) {
       case action::branch: return enter(own, choose(own, own));
       case action::loop: return turn(position);
-      case action::call: return call(position);
+      case action::call: return call(own, position);
       case action::end_case: return hand_over(own, slots_ + f_->code[own.owner].results.first), leave(own.owner);
       case action::end_test: return end_test(own);
       case action::end_body: return end_body(own);
@@ -171,7 +176,7 @@ class machine {
 
   int leave(int owner) { return release(f_->code[owner].released), owner + 1; }
 
-  int turn(int loop) { return tell(loop) ? enter(f_->code[loop], 0) : stopped; }
+  int turn(int loop) { return tell(f_->code[loop]) ? enter(f_->code[loop], 0) : stopped; }
 
   int end_test(const command& own) {
     const command& loop = f_->code[own.owner];
@@ -192,31 +197,33 @@ class machine {
 
   QUIVER_INLINE int end_routine(const command& own) {
     if (returns_.empty()) return hand_over(own, results_), clear_slots(), finished;
-    const auto [caller, position] = returns_.back();
+    const auto [caller, position, first_result] = returns_.back();
     returns_.pop_back();
     datum* const outer = slots_ - caller->slots;
-    hand_over(own, outer + caller->code[position].results.first);
+    hand_over(own, outer + first_result);
     clear_slots();
     f_ = caller;
     slots_ = outer;
     return position + 1;
   }
 
-  QUIVER_INLINE int call(int position) {
-    const command& own = f_->code[position];
-    if (own.group > 1 && may_fork()) return fork(position);
-    const routine* const callee = stage(position, f_->slots);
+  QUIVER_INLINE int call(const command& own, int position) {
+    if (own.group > 1 && forks_ < most_forks_) return fork(position);
+    const routine* const callee = stage(own, f_->slots);
     if (callee == nullptr) return stopped;
     if (own.tail) {
       clear_slots();
       for (int k = 0; f_->slots > 0 && k < callee->inputs(); ++k) slots_[k] = std::move(slots_[f_->slots + k]);
     } else {
-      if (standing_.depth + std::ssize(returns_) >= shop_.whole.settings.max_depth) return too_deep();
-      returns_.push_back({f_, position});
+      if (std::ssize(returns_) >= depth_left_) return too_deep();
+      return_point& back = returns_.emplace_back();
+      back.caller = f_;
+      back.position = position;
+      back.first_result = own.results.first;
       slots_ += f_->slots;
     }
     f_ = callee;
-    return callee->entry();
+    return callee->start;
   }
 
   QUIVER_COLD int too_deep() {
@@ -226,9 +233,8 @@ class machine {
   }
 
   /// Puts a call's arguments in the slots from `first` on, and returns the function to call, or null.
-  QUIVER_INLINE const routine* stage(int position, int first) {
-    const command& own = f_->code[position];
-    if (!tell(position)) return nullptr;
+  QUIVER_INLINE const routine* stage(const command& own, int first) {
+    if (!tell(own)) return nullptr;
     if (own.callee == none) return stage_partial(own, first);
     const routine& callee = shop_.whole.routines[static_cast<std::size_t>(own.callee)];
     if (!reserve(first + callee.slots)) return nullptr;
@@ -258,12 +264,11 @@ class machine {
     return &callee;
   }
 
-  /// Enough forks for uneven calls to keep the threads busy. Below them, a call costs what it does on one thread.
-  [[nodiscard]] bool may_fork() const {
+  /// Enough for uneven calls to keep the threads busy. Below them, a call costs what it does on one thread.
+  static int most_forks_for(const pool* workers) {
     constexpr int spare_levels = 5;
-    return now_.workers != nullptr && now_.workers->threads() > 1 &&
-           standing_.forks <
-               spare_levels + static_cast<int>(std::bit_width(static_cast<unsigned>(now_.workers->threads())));
+    if (workers == nullptr || workers->threads() == 1) return 0;
+    return spare_levels + static_cast<int>(std::bit_width(static_cast<unsigned>(workers->threads())));
   }
 
   struct forked_call {
@@ -275,20 +280,20 @@ class machine {
   /// Runs a group of independent calls on any of the pool's threads, each on a machine of its own.
   QUIVER_NOINLINE int fork(int position) {
     const int count = f_->code[position].group;
-    if (standing_.depth + std::ssize(returns_) >= shop_.whole.settings.max_depth) return too_deep();
+    if (std::ssize(returns_) >= depth_left_) return too_deep();
     forked_.clear();
     for (int k = position, first = f_->slots; k < position + count; ++k, first += forked_.back().callee->inputs()) {
-      forked_.push_back({stage(k, first), first, f_->code[k].results});
+      forked_.push_back({stage(f_->code[k], first), first, f_->code[k].results});
       if (forked_.back().callee == nullptr) return stopped;
     }
     earliest_failure failed;
     fork_join(*now_.workers, count, [&](int k) {
       const auto [callee, first, results] = forked_[static_cast<std::size_t>(k)];
       std::unique_ptr<machine> helper = borrow_machine();
-      result<> outcome =
-          helper->invoke(*callee, {slots_ + first, static_cast<std::size_t>(callee->inputs())},
-                         {slots_ + results.first, static_cast<std::size_t>(results.count)},
-                         {now_.sequence, standing_.depth + std::ssize(returns_) + 1, standing_.forks + 1});
+      result<> outcome = helper->invoke(
+          *callee, {slots_ + first, static_cast<std::size_t>(callee->inputs())},
+          {slots_ + results.first, static_cast<std::size_t>(results.count)},
+          {now_.sequence, shop_.whole.settings.max_depth - depth_left_ + std::ssize(returns_) + 1, forks_ + 1});
       if (!outcome) failed.offer(std::move(outcome.error()), k);
       const std::scoped_lock turn{shop_.guard};
       shop_.idle.push_back(std::move(helper));
@@ -307,17 +312,17 @@ class machine {
   }
 
   /// Observers see each call and each turn of a loop, so that they can stop either.
-  QUIVER_INLINE bool tell(int position) {
-    if (!shop_.how.observer) [[likely]]
-      return true;
-    const node& n = f_->node_at(position);
-    return announce(shop_.how.observer, {f_->first_site + position, f_->g.name_of(n), n.where, 0, {}}, now_);
+  QUIVER_INLINE bool tell(const command& own) { return !observed_ || tell_observers(own); }
+
+  QUIVER_NOINLINE bool tell_observers(const command& own) {
+    const node& n = f_->node_at(own.site - f_->first_site);
+    return announce(shop_.how.observer, {own.site, f_->g.name_of(n), n.where, 0, {}}, now_);
   }
 
   QUIVER_INLINE datum take(const slot_use& one) { return one.moves ? std::move(slots_[one.slot]) : slots_[one.slot]; }
 
   QUIVER_INLINE void hand_over(const command& own, datum* to) {
-    for (const slot_use& one : f_->uses[own.operands]) *to++ = take(one);
+    for (const slot_use& one : f_->uses[own.operands]) datum_access::assign(*to++, slots_[one.slot], one.moves);
     release(own.released);
   }
 
@@ -326,9 +331,7 @@ class machine {
   }
 
   QUIVER_INLINE void clear_slots() {
-    for (datum& slot : std::span{slots_, static_cast<std::size_t>(f_->slots)}) {
-      if (datum_access::boxed(slot)) slot.reset();
-    }
+    for (const int slot : f_->lingering) slots_[slot].reset();
   }
 
   /// Makes room for so many slots from `slots_` on, which may move.
@@ -352,7 +355,10 @@ class machine {
   const routine* f_ = nullptr;
   datum* slots_ = nullptr;  ///< of the running call
   datum* results_ = nullptr;
-  standing standing_;
+  bool observed_ = shop_.how.observer != nullptr;
+  int most_forks_ = most_forks_for(shop_.how.workers);
+  int forks_ = 0;
+  std::int64_t depth_left_ = 0;
   std::vector<subgraph_ptr> latest_;  ///< for each site
   std::vector<std::uintptr_t> bases_;
   std::vector<return_point> returns_;

@@ -40,7 +40,7 @@ inline plan plan_for(graph g, execution mode, bool optimise) {
   generalise_packing(g);
   plan p;
   static_cast<graph&>(p) = std::move(g);
-  p.mode.arguments_apart = mode.arguments_apart = true;
+  p.mode.interpreted = mode.interpreted = true;
   run_stages(p, 0, optimise ? writing_steps : 1);
   run_stages(p, writing_steps, stages.size());
   return mode.kind == strategy::serial || p.failed() ? std::move(p) : replan(std::move(p), mode);

@@ -58,8 +58,15 @@ struct kernel_site {
 
 /// One step of an expression, on `count` elements. An argument whose bit in `dense` is clear is one element, repeated.
 using step_function = void (*)(void* y, const void* a, const void* b, const void* c, index count, unsigned dense);
+
+/// One operation on one dtype.
+struct step_kernels {
+  step_function on_many = nullptr;
+  actor::function on_one = nullptr;  ///< its operands are the result, and then the arguments
+};
+
 /// Finds one dtype's. For `where`, that is the result's dtype, and otherwise the arguments'.
-using step_finder = step_function (*)(scalar_op op, dtype result, kernels::contraction contracted);
+using step_finder = step_kernels (*)(scalar_op op, dtype result, kernels::contraction contracted);
 
 /// One way to carry out an operator, by exactly one of these.
 struct candidate {

@@ -47,6 +47,7 @@ struct command {
   rows operands{};   ///< in `routine::uses`
   rows released{};   ///< in `routine::slot_lists`: what nothing needs after it
   rows results{};    ///< slots
+  int site = 0;      ///< numbers the commands of all a module's routines
   rows regions{};    ///< in `routine::entrances`
 };
 
@@ -60,10 +61,12 @@ class routine {
   liveness live;
   ids slot_of;  ///< for each value. The inputs come first
   int slots = 0;
-  int first_site = 0;  ///< numbers the positions of all a module's routines
+  int start = 0;  ///< the position after the inputs
+  int first_site = 0;
   table<command> code;
   table<slot_use> uses;
   ids slot_lists;
+  ids lingering;              ///< the slots that no command releases
   table<entrance> entrances;  ///< for each region
 
   /// As a deferred node's attribute: it passes its input on, in its own shape if it has one.
@@ -77,12 +80,13 @@ class routine {
         first_site(site),
         code(g.order.size, {}),
         entrances(g.regions.size, {}) {
+    start = g.regions[run_region].nodes.first;
     for (const id input : g.inputs) slot_of[input] = slots++;
     ids used_in(g.values.size, none);
     for (id r = run_region; r < g.regions.size; ++r) {
       if (g.regions[r].nodes.count > 0) write_region(r, used_in);
     }
-    for (int position = code.size - 1; position >= entry(); --position) {
+    for (int position = code.size - 1; position >= start; --position) {
       command& own = code[position];
       for (const region& inner : g.regions[own.regions]) {
         for (const command& member : code[inner.nodes]) {
@@ -91,10 +95,15 @@ class routine {
         }
       }
       own.planned = own.embeddable || !constants_for(position).empty();
+      own.site = first_site + position;
+      if (own.tail && own.kind == action::branch) lingering.push(uses[own.operands.first].slot);
     }
+    for (id value = 0; value < g.values.size; ++value) {
+      if (slot_of[value] != none && (is_constant(value) || live.readers[value] == 0)) lingering.push(slot_of[value]);
+    }
+    while (node_at(start).op == opcode::input) ++start;
   }
 
-  [[nodiscard]] int entry() const { return g.regions[run_region].nodes.first; }
   [[nodiscard]] const node& node_at(int position) const { return g.nodes[g.order[position]]; }
   [[nodiscard]] bool is_constant(id value) const { return g.producer(value).region == model_region; }
   [[nodiscard]] int inputs() const { return g.inputs.size; }

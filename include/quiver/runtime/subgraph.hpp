@@ -77,8 +77,23 @@ struct subgraph : boundary {
   index arena_bytes = 0;
   std::vector<index> handles;  ///< where in the arena datums live
   std::deque<datum> constants;
+  bool lean = false;  ///< it has `only_scalars`, no handles and no tasks
 
   [[nodiscard]] std::size_t bases() const { return base::first_tensor + tensors_in.size() + tensors_out.size(); }
+
+  /// `fits`, for one that is `lean`. Control flow is mostly such, and its time mostly this and `fire_lean`.
+  [[nodiscard]] QUIVER_INLINE bool fits_lean(const datum* slots) const {
+    for (const scalar_port& port : scalars_in) {
+      if (!datum_access::is_scalar(slots[port.slot], port.type)) return false;
+    }
+    return true;
+  }
+
+  QUIVER_INLINE bool fire_lean(datum* slots, std::uintptr_t* bases, activation& now) const {
+    bases[base::slots] = reinterpret_cast<std::uintptr_t>(slots);
+    for (const scalar_port& port : scalars_out) datum_access::become_scalar(slots[port.slot], port.type);
+    return fire_all(actors, now);
+  }
 
   /// Runs on slots that it `fits`. `bases` are those of `now`, with room for all, and the arena's is set.
   bool fire(datum* slots, std::uintptr_t* bases, activation& now) const {
