@@ -72,6 +72,13 @@ if(TARGET programs_two_processors AND NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_
                    $<TARGET_OBJECTS:programs_two_processors>)
 endif()
 
+if(TARGET programs_few_operators)
+  add_test(NAME programs/few_operators/symbols
+           COMMAND bash -c [[symbols=$(nm -C "$0") && grep -q 'step_on_packets<.*float' <<<"$symbols" &&
+                             ! grep -E 'multiply_any|reduce_any|step_on_packets<.*double' <<<"$symbols"]]
+                   $<TARGET_FILE:programs_few_operators>)
+endif()
+
 if(docs IN_LIST folders)
   add_subdirectory(docs)
 endif()

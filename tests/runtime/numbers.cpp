@@ -76,10 +76,13 @@ TEST_CASE("products of any shape, empty ones too, with each kind of epilogue") {
     return std::tuple{qv::relu(qv::matmul(x, w) + bias), qv::tanh(other + qv::linear(x * 2, qv::transpose(w))) * bias,
                       qv::sigmoid(qv::matmul(-x, w) * 0.5), qv::matmul(x, qv::transpose<0, 2, 1>(x))};
   });
-  check_against(net, 40, [](dice& roll) {
-    const auto [batch, rows, depth, columns] =
-        std::array{roll(1, 2), roll(0, 8), roll(0, 5) == 0 ? roll(0, 1) : roll(2, 140),
-                   roll(0, 1) == 0 ? roll(0, 5) : roll(6, 100)};
+  std::vector<std::array<std::int64_t, 4>> large{{1, 2, 200, 300}, {2, 20, 60, 50}};  // which threads share
+  check_against(net, 40, [&](dice& roll) {
+    if (large.empty())
+      large.push_back({roll(1, 2), roll(0, 8), roll(0, 5) == 0 ? roll(0, 1) : roll(2, 140),
+                       roll(0, 1) == 0 ? roll(0, 5) : roll(6, 100)});
+    const auto [batch, rows, depth, columns] = large.back();
+    large.pop_back();
     const arrays v{roll.of({batch, rows, depth}), roll.of({depth, columns}), roll.of({columns}),
                    roll.of({batch, rows, columns})};
     const array y = matmul(v[0], v[1]);

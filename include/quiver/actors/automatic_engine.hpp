@@ -48,7 +48,7 @@ constexpr estimate estimate_of(const plan& p) {
     const node& n = p.nodes.data[p.steps.data[number].node];
     found.nanoseconds += nanoseconds_of(p, p.steps.data[number]);
     found.reliable = found.reliable && !has_unknown_cost(n);
-    found.divisible = found.divisible || (n.op != opcode::user && n.traits.cost >= 2 * least_part);
+    found.divisible = found.divisible || (n.op != opcode::user && worth_splitting(n.traits.cost));
   }
   for (const task& one : p.tasks) found.divisible = found.divisible || one.lane > 0;
   return found;

@@ -129,12 +129,14 @@ class instance {
     const sweeper afterwards{*this};
     detail::failure failed;
     std::size_t k = 0;
-    if (!((k == inputs_.size() || (++k, detail::rt::give_input<true>(inputs_[k - 1], std::forward<Arguments>(arguments),
-                                                                     model_.inputs()[k - 1], memory_, failed))) &&
-          ...))
-      return failed.take();
+    [[maybe_unused]] const auto give = [&]<class Argument>(Argument&& one) {
+      const std::size_t own = k++;
+      return own >= inputs_.size() || detail::rt::give_input<true>(inputs_[own], std::forward<Argument>(one),
+                                                                   model_.inputs()[own], memory_, failed);
+    };
+    if (!(give(std::forward<Arguments>(arguments)) && ...)) return failed.take();
     if (result<> done = execute(outputs_); !done) return done;
-    return detail::rt::deliver(outputs_, model_.outputs(), k,
+    return detail::rt::deliver(outputs_, model_.outputs(), inputs_.size(),
                                std::forward<Arguments>(arguments)...);  // NOLINT(*-use-after-move): it skips the inputs
   }
 

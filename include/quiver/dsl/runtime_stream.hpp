@@ -43,10 +43,11 @@ class stream_steps {
     [[maybe_unused]] memory_manager* const memory = &engines_[stage_of(number)]->memory();
     failure failed;
     [[maybe_unused]] std::size_t k = 0;
-    if (!((++k,
-           give_input<false>(inputs[k - 1], std::forward<Inputs>(given), model_.inputs()[k - 1], memory, failed)) &&
-          ...))
-      return failed.take();
+    [[maybe_unused]] const auto give = [&]<class Input>(Input&& one) {
+      const std::size_t own = k++;
+      return give_input<false>(inputs[own], std::forward<Input>(one), model_.inputs()[own], memory, failed);
+    };
+    if (!(give(std::forward<Inputs>(given)) && ...)) return failed.take();
     return check_(inputs);
   }
 
@@ -63,8 +64,8 @@ class stream_steps {
 
   bool has_failed(std::int64_t number) { return at(number).failed.has_value(); }
   error take_error(std::int64_t number) {
-    return *std::exchange(at(number).failed, std::nullopt);
-  }  // NOLINT(*-unchecked-optional-access)
+    return *std::exchange(at(number).failed, std::nullopt);  // NOLINT(*-unchecked-optional-access)
+  }
 
   template <class... Outputs>
   result<> deliver(std::int64_t number, Outputs&&... wanted) {

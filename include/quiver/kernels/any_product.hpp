@@ -100,14 +100,15 @@ constexpr std::size_t layout_for(index rows, index depth, index columns) {
 
 template <class T, std::size_t Layout>
 QUIVER_KERNEL void multiply_any(const grid_source<T>& source, const T* packed, index columns,
-                                const simple_destination<T>& to, work_range<> work) {
+                                const simple_destination<T>& to, work_range<> work, work_range<> across) {
   const simple_epilogue<T> epilogue = to.epilogue;  // copies that no store can alias
   multiply<any_layouts<T>[Layout]>(grid_source<T>{source}, packed, columns,
-                                   simple_destination<T>{to.data, to.stride, epilogue, to.first_column}, work);
+                                   simple_destination<T>{to.data, to.stride, epilogue, to.first_column}, work, across);
 }
 
 template <class T>
-using multiplier = void (*)(const grid_source<T>&, const T*, index, const simple_destination<T>&, work_range<>);
+using multiplier = void (*)(const grid_source<T>&, const T*, index, const simple_destination<T>&, work_range<>,
+                            work_range<>);
 
 template <class T>
 multiplier<T> multiplier_for(std::size_t layout) {
@@ -116,10 +117,10 @@ multiplier<T> multiplier_for(std::size_t layout) {
   }(std::make_index_sequence<any_layouts<T>.size()>{});
 }
 
-/// A `multiplier` for a depthwise convolution, each of whose taps is a pixel.
+/// A `multiplier` for a depthwise convolution, each of whose taps is a pixel. It does all the channels.
 template <class T>
 QUIVER_KERNEL void depthwise_any(const grid_source<T>& source, const T* packed, index channels,
-                                 const simple_destination<T>& to, work_range<> work) {
+                                 const simple_destination<T>& to, work_range<> work, work_range<> /*across*/) {
   const index stride = round_up(channels, simd::lanes<T>);
   for (index position = work.begin; position < work.end; ++position) {
     const T* const corner = source.row(position);

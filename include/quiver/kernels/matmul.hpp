@@ -132,7 +132,6 @@ template <class T>
 QUIVER_INLINE T wrapping_dot(const T* a, const T* b, index depth) {
   using wrapping = std::conditional_t<sizeof(T) <= 4, std::uint32_t, std::uint64_t>;
   wrapping sum = 0;
-  // NOLINTNEXTLINE(*-signed-char-misuse, cert-str34-c): int8 is a number
   for (index k = 0; k < depth; ++k) sum += static_cast<wrapping>(a[k]) * static_cast<wrapping>(b[k]);
   return static_cast<T>(sum);
 }

@@ -107,10 +107,12 @@ struct pack_kernel {
   }
 };
 
+/// A few rows make too few tiles to share among threads, and each would read all the weights for them.
+constexpr bool splits_by_columns(index rows, index columns) { return rows > 0 && rows <= 32 && columns >= 16 * rows; }
+
 template <index MostRows, index Rows, index Depth, index Columns, class Epilogue>
 struct matmul_kernel {
-  /// A few rows make too few tiles to share, and each thread would read all the weights for them.
-  static constexpr bool by_columns = Rows > 0 && Rows <= 32 && Columns >= 16 * Rows;
+  static constexpr bool by_columns = splits_by_columns(Rows, Columns);
 
   template <class T>
   static constexpr kernels::packing layout = kernels::packing_for<T>(MostRows, Depth, Columns);

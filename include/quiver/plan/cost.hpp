@@ -19,6 +19,11 @@ inline constexpr index signal_nanoseconds = 100;
 /// A primitive is split among threads in parts of at least this many operations.
 inline constexpr index least_part = 100'000;
 
+constexpr bool worth_splitting(index cost) { return cost >= 2 * least_part; }
+
+/// How many of a primitive's `units` of work make such a part.
+constexpr index part_of(index units, index cost) { return divide_up(times(units, least_part), cost); }
+
 constexpr bool has_unknown_cost(const node& n) {
   return (n.op == opcode::user && n.traits.cost == 0) || n.op == opcode::loop;
 }

@@ -57,8 +57,8 @@ struct activation {
 
   /// Visits ranges that cover `units` of work, on the pool's threads if their `cost` is worth that.
   void share(index units, index grain, index cost, const auto& visit) const {
-    if (workers == nullptr || cost < 2 * least_part) return visit(work_range{index{0}, units});
-    split(*workers, units, round_up(divide_up(units, cost / least_part), grain), visit);
+    if (workers == nullptr || !worth_splitting(cost)) return visit(work_range{index{0}, units});
+    split(*workers, units, round_up(part_of(units, cost), grain), visit);
   }
 };
 
@@ -67,6 +67,11 @@ struct address {
   bool moves = false;  ///< the actor may empty the datum there
   std::uintptr_t offset = 0;
 };
+
+template <class T>
+T* pointer_to(std::uintptr_t at) {
+  return reinterpret_cast<T*>(at);  // NOLINT(performance-no-int-to-ptr)
+}
 
 inline address absolute(const void* at) { return {0, false, reinterpret_cast<std::uintptr_t>(at)}; }
 
@@ -93,7 +98,7 @@ class actor {
   template <class T = std::byte>
   [[nodiscard]] T* at(const activation& now, std::size_t k) const {
     const address& found = operands[k];
-    return reinterpret_cast<T*>(now.bases[found.base] + found.offset);  // NOLINT(performance-no-int-to-ptr)
+    return pointer_to<T>(now.bases[found.base] + found.offset);
   }
 
   /// The datum that is operand `k`, which is no longer there if this is its last use.

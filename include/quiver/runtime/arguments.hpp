@@ -185,15 +185,20 @@ void take_output(datum& from, Argument& to) {
 /// Hands each of `outputs` to its argument, or changes nothing. `skipped` arguments come before those.
 template <class... Arguments>
 result<> deliver(std::span<datum> outputs, [[maybe_unused]] std::span<const runtime::port> ports, std::size_t skipped,
-                 Arguments&&... arguments) {         // NOLINT(*-missing-std-forward)
-  [[maybe_unused]] std::size_t k = 0 - skipped - 1;  // which wraps until the first output
+                 Arguments&&... arguments) {  // NOLINT(*-missing-std-forward)
+  std::size_t next = 0;
   failure failed;
-  if (!((++k >= outputs.size() || takes_output<Arguments>(outputs[k], arguments) ||
-         (failed.set(wrong_output<Arguments>(outputs[k], arguments, ports[k])), false)) &&
-        ...))
-    return failed.take();
-  k = 0 - skipped - 1;
-  ((++k >= outputs.size() ? void() : take_output(outputs[k], arguments)), ...);
+  [[maybe_unused]] const auto fits = [&]<class Argument>(std::type_identity<Argument>, auto& to) {
+    const std::size_t k = next++ - skipped;  // which wraps before the first output
+    if (k >= outputs.size() || takes_output<Argument>(outputs[k], to)) return true;
+    return failed.set(wrong_output<Argument>(outputs[k], to, ports[k])), false;
+  };
+  [[maybe_unused]] const auto take = [&](auto& to) {
+    if (const std::size_t k = next++ - skipped; k < outputs.size()) take_output(outputs[k], to);
+  };
+  if (!(fits(std::type_identity<Arguments>{}, arguments) && ...)) return failed.take();
+  next = 0;
+  (take(arguments), ...);
   return {};
 }
 

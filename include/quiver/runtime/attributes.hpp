@@ -37,9 +37,9 @@ class attributes {
   }
 
   template <class T>
-  [[nodiscard]] T get(std::string_view name, std::type_identity_t<T> otherwise = {}) const {
+  [[nodiscard]] T get(std::string_view name, const std::type_identity_t<T>& otherwise = {}) const {
     const T* const found = find<T>(name);
-    return found != nullptr ? *found : std::move(otherwise);
+    return found != nullptr ? *found : otherwise;
   }
 
   [[nodiscard]] auto begin() const { return all_.begin(); }

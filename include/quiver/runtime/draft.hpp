@@ -40,10 +40,11 @@ class draft {
         return one.embeddable && !(alone && (end > start || one.regions.count > 0));
       };
       for (end = start; end < limit && takes(f.code[end]) && made.traced->add(end);) ++end;
-      done = !made.traced->failed;
+      std::optional<error>& failed = made.traced->failed;
+      done = !failed;
       if (made.traced->met_hollow) return draft{};
       const bool can_wait = f.code[end].regions.count > 0 || (made.traced->needs_data && end > start);
-      if (!done && !can_wait) return *std::move(made.traced->failed);
+      if (failed && !can_wait) return *std::move(failed);
       limit = end;
     }
     // A loop gets a second chance, as the start of a subgraph that knows all the types.

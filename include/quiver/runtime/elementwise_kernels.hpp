@@ -61,7 +61,7 @@ inline result<actor_ptr> link_map(const kernel_site& at) {
     const step_finder find = at.kernels.steps[static_cast<std::size_t>(at.input(at.n.inputs.count - 1).dtype)];
     return std::make_unique<actor>(find(step.op, step.type, {}).on_one);
   }
-  if (made->steps.size() == 1 && made->flat() && cost < 2 * least_part) {
+  if (made->steps.size() == 1 && made->flat() && !worth_splitting(cost)) {
     return make_actor([count, one = made->steps.front()](const actor& self, activation& now) {
       const auto of = [&](interpreter::argument k) { return self.at(now, static_cast<std::size_t>(k.base - 1)); };
       one.run(self.at(now, 0), of(one.a), of(one.b), of(one.c), count, one.dense);

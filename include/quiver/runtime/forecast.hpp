@@ -26,7 +26,7 @@ class forecast {
   static datum hollow(const tensor_type& type) { return datum_access::borrow(nullptr, {type, nullptr}); }
 
   /// A function's results, or none if each way through it calls it again.
-  result<std::optional<values>> call(const routine& f, values slots) {  // NOLINT(misc-no-recursion)
+  result<std::optional<values>> call(const routine& f, values slots) {
     std::string key{f.name};
     key += std::to_string(f.first_site);
     for (datum& argument : slots) key += described_as(argument = general(argument)).view();
@@ -47,7 +47,6 @@ class forecast {
   }
 
  private:
-  // NOLINTBEGIN(misc-no-recursion): by nesting, and by calls up to a limit
   using outcome = result<std::optional<values>>;
 
   static constexpr int deepest_call = 8;
@@ -88,14 +87,17 @@ class forecast {
       }
       const command& own = f.code[position++];
       if (own.kind >= action::end_case) return std::optional{operands_of(f, own, slots)};
-      outcome found = own.kind == action::branch ? branch(f, own, slots)
-                      : own.kind == action::loop ? loop(f, own, slots)
-                      : own.callee == none
-                          ? lost(own.results.count)
-                          : call(whole_.routines[static_cast<std::size_t>(own.callee)], operands_of(f, own, slots));
+      outcome found = follow(f, own, slots);
       if (!found || !*found) return found;
-      std::ranges::move(**found, slots.begin() + own.results.first);
+      std::ranges::move(**found, slots.begin() + own.results.first);  // NOLINT(*-unchecked-optional-access)
     }
+  }
+
+  outcome follow(const routine& f, const command& own, values& slots) {
+    if (own.kind == action::branch) return branch(f, own, slots);
+    if (own.kind == action::loop) return loop(f, own, slots);
+    if (own.callee == none) return lost(own.results.count);
+    return call(whole_.routines[static_cast<std::size_t>(own.callee)], operands_of(f, own, slots));
   }
 
   static void pretend(const routine& f, int start, const subgraph& part, datum* slots) {
@@ -138,8 +140,6 @@ class forecast {
     const bool steady = both && ranges::all_of(*both, &datum::numeric);  // or a later turn may change any of them
     return steady ? outcome{both} : lost(own.results.count);
   }
-
-  // NOLINTEND(misc-no-recursion)
 
   const program& whole_;  // NOLINT(*-ref-data-members)
   plan_cache& plans_;     // NOLINT(*-ref-data-members)

@@ -89,48 +89,54 @@ class interpreter {
     return wires;
   }
 
+  /// A register that is free at step `i`, and is then busy until step `end`.
+  static int claim(ids& busy_until, int i, int end) {
+    const auto free =
+        static_cast<int>(std::ranges::find_if(busy_until, [&](int last) { return last < i; }) - busy_until.begin());
+    if (free == busy_until.size) busy_until.push(none);
+    busy_until[free] = end;
+    return free;
+  }
+
   result<> compile(list<instruction> program, const runtime::registry& kernels) {
     ids last_use(program.size, none);
     const std::vector<kernels::wiring> wires = wire(program, last_use);
     table<argument> places(program.size, {});
-    table<bool> dense(program.size, true);
-    table<bool> in_bytes(strides_.size, false);
+    ids element_bytes(strides_.size, 0);
     ids busy_until;  // for each register
     index widest = 1;
+    const auto dense = [&](std::size_t read) {
+      return program.data[read].op != scalar_op::operand || strides_[program.data[read].a][extents_.rank - 1] != 0 ? 1U
+                                                                                                                   : 0U;
+    };
     for (int i = 0; i < program.size; ++i) {
       const instruction& now = program[i];
-      if (last_use[i] == none) continue;
       if (now.op == scalar_op::operand) {
         places[i] = {first_operand + now.a};
-        dense[i] = strides_[now.a][extents_.rank - 1] != 0;
-        for (int axis = 0; !in_bytes[now.a] && axis < extents_.rank; ++axis) strides_[now.a][axis] *= size_of(now.type);
-        in_bytes[now.a] = true;
-        continue;
+        element_bytes[now.a] = size_of(now.type);
+      } else if (last_use[i] != none) {
+        const auto [a, b, c, contracted] = wires[static_cast<std::size_t>(i)];
+        const step_finder find = kernels.steps[static_cast<std::size_t>(program.data[b].type)];
+        if (find == nullptr)
+          return run_error(errc::unsupported, "the registry has no kernel for map on ", name_of(program.data[b].type));
+        places[i] = i + 1 == program.size ? argument{1} : argument{0, claim(busy_until, i, last_use[i])};
+        widest = std::max<index>(widest, size_of(now.type));
+        steps.push_back({find(now.op, now.type, contracted).on_many, places[i], places.data[a], places.data[b],
+                         places.data[c], dense(a) + (2 * dense(b)) + (4 * dense(c))});
       }
-      const kernels::wiring& from = wires[static_cast<std::size_t>(i)];
-      const dtype type = program.data[from.b].type;
-      const step_finder find = kernels.steps[static_cast<std::size_t>(type)];
-      if (find == nullptr) return run_error(errc::unsupported, "the registry has no kernel for map on ", name_of(type));
-
-      const auto free =
-          static_cast<int>(std::ranges::find_if(busy_until, [&](int end) { return end < i; }) - busy_until.begin());
-      if (free == busy_until.size) busy_until.push(none);
-      busy_until[free] = last_use[i];
-      places[i] = i + 1 == program.size ? argument{1} : argument{0, free};
-      widest = std::max<index>(widest, size_of(now.type));
-      steps.push_back(
-          {find(now.op, now.type, from.contracted).on_many, places[i], places.data[from.a], places.data[from.b],
-           places.data[from.c],
-           (dense.data[from.a] ? 1U : 0U) + (dense.data[from.b] ? 2U : 0U) + (dense.data[from.c] ? 4U : 0U)});
     }
-    for (int k = 0; k < strides_.size; ++k) strides_[k] = in_bytes[k] ? strides_[k] : shape{};
+    count_in_bytes(element_bytes, widest, std::max(busy_until.size, 1));
+    return {};
+  }
 
-    stretch_ =
-        std::min(longest_stretch, register_bytes / (widest * std::max(busy_until.size, 1)) / line_bytes * line_bytes);
+  void count_in_bytes(const ids& element_bytes, index widest, int registers) {
+    for (int k = 0; k < strides_.size; ++k) {
+      for (int axis = 0; axis < extents_.rank; ++axis) strides_[k][axis] *= element_bytes[k];
+    }
+    stretch_ = std::min(longest_stretch, register_bytes / (widest * registers) / line_bytes * line_bytes);
     for (step& one : steps) {
       for (argument* place : {&one.y, &one.a, &one.b, &one.c}) place->offset *= static_cast<int>(stretch_ * widest);
     }
-    return {};
   }
 
   shape extents_;

@@ -51,8 +51,6 @@ class linker {
   }
 
  private:
-  // NOLINTBEGIN(misc-no-recursion): by nesting, which has a limit
-
   template <class T>
   T checked(result<T> outcome) {
     if (outcome) return *std::move(outcome);
@@ -205,8 +203,6 @@ class linker {
       return tell(true) && inner->fire(now) && tell(false);
     });
   }
-
-  // NOLINTEND(misc-no-recursion)
 
   // NOLINTBEGIN(*-ref-data-members)
   const kernel_chooser& kernels_;

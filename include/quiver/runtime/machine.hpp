@@ -59,18 +59,14 @@ class machine {
   };
 
   /// It empties the arguments.
-  result<> invoke(const routine& f, std::span<datum> arguments, std::span<datum> results,
-                  const standing& at) {  // NOLINT(misc-no-recursion)
+  result<> invoke(const routine& f, std::span<datum> arguments, std::span<datum> results, const standing& at) {
     depth_left_ = shop_.whole.settings.max_depth - at.depth;
     forks_ = at.forks;
     now_.sequence = at.sequence;
     f_ = &f;
     slots_ = stack_.data();
     results_ = results.data();
-    if (reserve(f.slots)) {
-      std::ranges::move(arguments, slots_);
-      if (run()) return {};
-    }
+    if (now_.guard([&] { return reserve(f.slots) && (std::ranges::move(arguments, slots_), run()); })) return {};
     for (datum& slot : stack_) slot.reset();
     returns_.clear();
     return *std::exchange(now_.failed, std::nullopt);  // NOLINT(*-unchecked-optional-access)
@@ -85,8 +81,6 @@ class machine {
     int position = 0;
     int first_result = 0;
   };
-
-  // NOLINTBEGIN(misc-no-recursion): only by forks, of which few can be open
 
   bool run() {
     for (int position = f_->start;;) {
@@ -288,20 +282,23 @@ class machine {
     }
     earliest_failure failed;
     fork_join(*now_.workers, count, [&](int k) {
-      const auto [callee, first, results] = forked_[static_cast<std::size_t>(k)];
-      std::unique_ptr<machine> helper = borrow_machine();
-      result<> outcome = helper->invoke(
-          *callee, {slots_ + first, static_cast<std::size_t>(callee->inputs())},
-          {slots_ + results.first, static_cast<std::size_t>(results.count)},
-          {now_.sequence, shop_.whole.settings.max_depth - depth_left_ + std::ssize(returns_) + 1, forks_ + 1});
-      if (!outcome) failed.offer(std::move(outcome.error()), k);
-      const std::scoped_lock turn{shop_.guard};
-      shop_.idle.push_back(std::move(helper));
+      activation own = now_.beside();
+      if (!own.guard([&] { return own.check(run_forked(forked_[static_cast<std::size_t>(k)])); }))
+        failed.offer(*std::move(own.failed), k);  // NOLINT(*-unchecked-optional-access)
     });
     return failed.happened() ? (now_.fail(failed.cause.take()), stopped) : position + count;
   }
 
-  // NOLINTEND(misc-no-recursion)
+  result<> run_forked(const forked_call& one) {
+    std::unique_ptr<machine> helper = borrow_machine();
+    const std::int64_t depth = shop_.whole.settings.max_depth - depth_left_ + std::ssize(returns_) + 1;
+    result<> outcome = helper->invoke(*one.callee, {slots_ + one.first, static_cast<std::size_t>(one.callee->inputs())},
+                                      {slots_ + one.results.first, static_cast<std::size_t>(one.results.count)},
+                                      {now_.sequence, depth, forks_ + 1});
+    const std::scoped_lock turn{shop_.guard};
+    shop_.idle.push_back(std::move(helper));
+    return outcome;
+  }
 
   std::unique_ptr<machine> borrow_machine() {
     const std::scoped_lock turn{shop_.guard};

@@ -156,7 +156,7 @@ class memory_manager {
   std::atomic<block_header*> returned_;
   block_header closed_;  ///< as the head of `returned_`, it says that the owner has gone
   std::mutex guard_;
-  std::array<block_header*, 4 * 48> spare_{};
+  std::array<block_header*, 192> spare_{};  ///< for each class
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

@@ -87,8 +87,8 @@ struct product {
   std::vector<index> offsets{0};  ///< of a row's runs
   index run = 0;
   index rows = 0;
-  index grain = 1;
-  index columns = 0;  ///< of one group
+  kernels::packing tile{.height = 1, .width = 0};  ///< with no width, the columns cannot be shared out
+  index columns = 0;                               ///< of one group
   index groups = 1;
   index group_channels = 0;
   index group_size = 0;
@@ -98,27 +98,41 @@ struct product {
   void use_layout(index most_rows, index depth) {
     const std::size_t layout = kernels::layout_for<T>(most_rows, depth, columns);
     multiply = kernels::multiplier_for<T>(layout);
-    grain = kernels::any_layouts<T>[layout].height;
+    tile = kernels::any_layouts<T>[layout];
   }
 
-  void multiply_rows(const T* x, const T* packed, T* y, const T* addend, work_range<> work) const {
+  void multiply_part(const T* x, const T* packed, T* y, const T* addend, work_range<> work, work_range<> across) const {
     const kernels::simple_epilogue<T> epilogue{addend, after.addend_stride, after.relu};
     for (index k = 0; k < groups; ++k) {
       multiply({x + (k * group_channels), {offsets.data(), std::ssize(offsets), run}, grid}, packed + (k * group_size),
-               columns, {y, groups * columns, epilogue, k * columns}, work);
+               columns, {y, groups * columns, epilogue, k * columns}, work, across);
     }
   }
 
+  /// Threads share the rows, or the columns if there are too few rows.
   void operator()(const actor& self, activation& now) const {
-    now.share(rows, grain, cost, [&](work_range<> work) {
+    const auto part = [&](work_range<> work, work_range<> across) {
       const T* const addend = after.addend == 0 ? nullptr : self.at<T>(now, after.addend);
-      multiply_rows(self.at<T>(now, 1), self.at<T>(now, 2), self.at<T>(now, 0), addend, work);
-      if (!after.rest) return;
-      const auto operand = [&](int k) {
-        return self.at(now, k == 0 ? 0 : split_epilogue::skipped + static_cast<std::size_t>(k));
-      };
-      after.rest->run(self.at(now, 0), operand, {work.begin * groups * columns, work.end * groups * columns});
-    });
+      multiply_part(self.at<T>(now, 1), self.at<T>(now, 2), self.at<T>(now, 0), addend, work, across);
+      if (after.rest) finish(*after.rest, self, now, work, across);
+    };
+    if (now.workers != nullptr && groups == 1 && tile.width > 0 && ops::splits_by_columns(rows, columns)) {
+      now.share(columns, tile.width, cost, [&](work_range<> across) { part({0, rows}, across); });
+    } else {
+      now.share(rows, tile.height, cost, [&](work_range<> work) { part(work, {0, columns}); });
+    }
+  }
+
+  QUIVER_NOINLINE void finish(const interpreter& rest, const actor& self, const activation& now, work_range<> work,
+                              work_range<> across) const {
+    const auto operand = [&](int k) {
+      return self.at(now, k == 0 ? 0 : split_epilogue::skipped + static_cast<std::size_t>(k));
+    };
+    const index stride = groups * columns;
+    if (across.end - across.begin == columns)
+      return rest.run(self.at(now, 0), operand, {work.begin * stride, work.end * stride});
+    for (index row = work.begin; row < work.end; ++row)
+      rest.run(self.at(now, 0), operand, {(row * stride) + across.begin, (row * stride) + across.end});
   }
 };
 
@@ -165,7 +179,7 @@ result<actor_ptr> link_matmul(const kernel_site& at) {
     made.use_layout(made.rows, depth);
     if (at.input(1).shape.rank == 1) return with_epilogue(std::move(made), at);
     return for_each_batch<T>(at, [made](const T* x, const T* packed, T* y, index rows) {
-      made.multiply_rows(x, packed, y, nullptr, {0, rows});
+      made.multiply_part(x, packed, y, nullptr, {0, rows}, {0, made.columns});
     });
   } else {
     return for_each_batch<T>(at, [=](const T* x, const T* packed, T* y, index rows) {
@@ -199,7 +213,8 @@ result<actor_ptr> link_pack(const kernel_site& at) {
 template <class T>
 result<actor_ptr> link_conv(const kernel_site& at) {
   const auto g = ops::geometry_of<kernels::conv_geometry>(at.g, at.n);
-  product<T> made{kernels::depthwise_any<T>, kernels::row_grid::of(g), {}, g.tap_depth(), g.positions(), 1, g.features};
+  product<T> made{kernels::depthwise_any<T>, kernels::row_grid::of(g), {}, g.tap_depth(), g.positions()};
+  made.columns = g.features;
   for (index tap = 0; tap < g.taps(); ++tap) made.offsets.push_back(g.tap_offset(tap));
   if (!g.depthwise()) {
     made.columns = g.features / g.groups;

@@ -46,7 +46,7 @@ class specialiser {
   }
 
   /// What a value of the function has become: a tensor if it is one, and otherwise a handle. `none` on a failure.
-  id natural(id value) {  // NOLINT(misc-no-recursion): once, for a constant
+  id natural(id value) {
     if (const auto found = made_.find(value); found != made_.end()) return found->second;
     if (f_.is_constant(value)) return fold(value) ? made_[value] : none;
     const datum& held = slots_[f_.slot_of[value]];
@@ -63,8 +63,6 @@ class specialiser {
   }
 
  private:
-  // NOLINTBEGIN(misc-no-recursion): by nesting, which has a limit
-
   /// A branch outside any loop is worth a place in a plan up to this many nodes. Beyond, each case waits to be taken.
   static constexpr int largest_embedded_branch = 32;
 
@@ -360,8 +358,6 @@ class specialiser {
                                   [&](const ids& carries) { return as_scalar(with(carries, n.regions.first)[0]); },
                                   [&](const ids& carries) { return with(carries, n.regions.first + 1); }));
   }
-
-  // NOLINTEND(misc-no-recursion)
 
   // NOLINTBEGIN(*-ref-data-members)
   const kernel_chooser& kernels_;

@@ -114,9 +114,8 @@ struct subgraph : boundary {
 
  private:
   QUIVER_NOINLINE bool fire_otherwise(activation& now) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const auto at = [&](index offset) {
-      return reinterpret_cast<datum*>(now.bases[base::arena] + static_cast<std::uintptr_t>(offset));
+      return pointer_to<datum>(now.bases[base::arena] + static_cast<std::uintptr_t>(offset));
     };
     for (const index offset : handles) std::construct_at(at(offset));
     const bool fine = in_parallel ? in_parallel->fire(now) : fire_all(actors, now);

@@ -94,7 +94,8 @@ inline result<graph> verify_function(const function& written, const module& whol
     return run_error(errc::invalid_graph, "the function ", in_quotes(written.name), " is declared and never defined");
   ids depths(g.regions.size, 0);
   for (id r = run_region + 1; r < g.regions.size; ++r) {
-    if ((depths[r] = depths[g.regions[r].parent] + 1) > deepest_nesting)
+    depths[r] = depths[g.regions[r].parent] + 1;
+    if (depths[r] > deepest_nesting)
       return run_error(errc::limit_exceeded, "branches and loops nest more than ", deepest_nesting, " deep");
   }
   if (!g.failed()) verify(g);
