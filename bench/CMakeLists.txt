@@ -21,9 +21,10 @@ set(scheduling_libraries taskflow tbb)
 set(runtime_scheduling_libraries taskflow tbb runtime)
 set(parallel_libraries taskflow tbb)
 set(sgemm_libraries onednn)
-set(vad_libraries onnxruntime sndfile samplerate json)
+set(onnx_libraries onnxruntime runtime protozero)
+set(vad_libraries ${onnx_libraries} sndfile samplerate json)
 
-include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
+include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples" "${PROJECT_SOURCE_DIR}/tests")
 
 quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
 foreach(name IN LISTS names)

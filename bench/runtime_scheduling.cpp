@@ -1,5 +1,6 @@
 // Graphs that are built while the program runs, beside Taskflow and oneTBB, on one thread and on two.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "measure.hpp"
 #include "peer_graphs.hpp"
 #include "peer_loop.hpp"
+#include "peer_pipeline.hpp"
 
 namespace {
 
@@ -71,6 +73,19 @@ void race_loop(const field& at) {
        {"oneTBB, queueing", [&] { peers.run_tbb(); }}});
   for (const word found : {y, peers.by_taskflow, peers.by_tbb})
     at.report.check("the loop", found == bench::loop_by_hand(bench::input, bench::peer_loops::count));
+}
+
+void race_pipeline(const field& at) {
+  std::array<bench::stage, 4> stages;
+  rt::builder g;
+  rt::value x = g.input({"token"});
+  const rt::value first = g.input({"first"});
+  for (bench::stage& own : stages)
+    x = qv::apply([&own](word token, bool again) { return own.state = again ? 0 : own.state, own(token); }, x, first);
+  g.output("y", x);
+  rt::stream stream{qv::compile(g.finish().value(), {}).value(), at.workers, 128};
+  bench::race_pipeline(at.report, at.taskflow, stream,
+                       {.name = "4-stage pipeline, per token" + at.suffix, .target = 2});
 }
 
 // The peers make a task of one call, and make the other themselves, as their manuals advise.
@@ -135,6 +150,7 @@ int main() {
           race_dag(at, bench::random_dag<bench::thousand>, "random DAG of 1000");
           race_dag(at, bench::diamond, "diamond of 4");
           race_loop(at);
+          race_pipeline(at);
           race_fibonacci(at);
         })
         .get();

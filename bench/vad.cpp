@@ -12,11 +12,12 @@
 #include <iterator>
 #include <vector>
 
-#include <onnxruntime_cxx_api.h>
-
+#include <quiver/io/onnx/operators.hpp>
+#include <quiver/onnx.hpp>
 #include <quiver/safetensors.hpp>
 
 #include "measure.hpp"
+#include "onnx_runtime.hpp"
 #include "vad/audio.hpp"
 #include "vad/silero.hpp"
 
@@ -24,58 +25,45 @@ namespace {
 
 namespace qv = quiver;
 
-/// One thread, all optimisations, and tensors that are made and bound once.
-class onnx_vad {
- public:
-  onnx_vad(const std::filesystem::path& model, bool bound)
-      : session_(environment_, model.c_str(), options()), bound_(bound) {
-    const auto over = [&](auto& numbers, std::vector<std::int64_t> shape) {
-      return Ort::Value::CreateTensor(memory_, numbers.data(), numbers.size(), shape.data(), shape.size());
-    };
-    inputs_.push_back(over(input_, {1, 576}));
-    inputs_.push_back(over(state_, {2, 1, 128}));
-    inputs_.push_back(over(rate_, {}));
-    outputs_.push_back(over(probability_, {1, 1}));
-    outputs_.push_back(over(next_state_, {2, 1, 128}));
-    for (std::size_t k = 0; k < inputs_.size(); ++k) binding_.BindInput(input_names.at(k), inputs_[k]);
-    for (std::size_t k = 0; k < outputs_.size(); ++k) binding_.BindOutput(output_names.at(k), outputs_[k]);
+/// The published model's inputs and outputs.
+struct onnx_tensors {
+  qv::tensor<float, 1, 576> input{};
+  qv::tensor<float, 2, 1, 128> state{};
+  qv::tensor<float, 2, 1, 128> next_state{};
+  qv::tensor<float, 1, 1> probability{};
+  std::array<std::int64_t, 1> rate{silero::sample_rate};
+
+  /// Puts the last 64 samples before the chunk, and calls `run()`.
+  float detect(const silero::chunk& samples, const auto& run) {
+    std::ranges::copy(samples, std::copy(input.end() - 64, input.end(), input.begin()));
+    run();
+    state = next_state;
+    return probability[0];
   }
+};
 
-  float operator()(const silero::chunk& samples) {
-    std::ranges::copy(samples, std::copy(input_.end() - 64, input_.end(), input_.begin()));
-    if (bound_) {
-      session_.Run(run_, binding_);
-    } else {
-      session_.Run(run_, input_names.data(), inputs_.data(), inputs_.size(), output_names.data(), outputs_.data(),
-                   outputs_.size());
-    }
-    state_ = next_state_;
-    return probability_[0];
+struct in_onnx_runtime : onnx_tensors {
+  bench::onnx_runtime peer;
+
+  in_onnx_runtime(const Ort::Env& environment, std::string_view model, GraphOptimizationLevel level = ORT_ENABLE_ALL)
+      : peer(environment, model, level) {
+    peer.input("input", input, {1, 576});
+    peer.input("state", state, {2, 1, 128});
+    peer.input("sr", rate, {});
+    peer.output("output", probability, {1, 1});
+    peer.output("stateN", next_state, {2, 1, 128});
   }
+};
 
- private:
-  static constexpr std::array input_names{"input", "state", "sr"};
-  static constexpr std::array output_names{"output", "stateN"};
+struct loaded_in_quiver : onnx_tensors {
+  qv::runtime::instance instance;
 
-  static Ort::SessionOptions options() {
-    Ort::SessionOptions chosen;
-    chosen.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).SetGraphOptimizationLevel(ORT_ENABLE_ALL);
-    return chosen;
-  }
+  explicit loaded_in_quiver(std::string_view model)
+      : instance(qv::compile(qv::parse_onnx(std::as_bytes(std::span{model})).value(), qv::onnx_operators())
+                     .value()
+                     .instantiate()) {}
 
-  Ort::Env environment_{ORT_LOGGING_LEVEL_ERROR};
-  Ort::Session session_;
-  Ort::IoBinding binding_{session_};
-  Ort::RunOptions run_;
-  Ort::MemoryInfo memory_ = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
-  std::array<float, 576> input_{};
-  std::array<float, 256> state_{};
-  std::array<float, 256> next_state_{};
-  std::array<float, 1> probability_{};
-  std::array<std::int64_t, 1> rate_{silero::sample_rate};
-  std::vector<Ort::Value> inputs_;
-  std::vector<Ort::Value> outputs_;
-  bool bound_;
+  void run() { instance.run(input, state, rate[0], probability, next_state).value(); }
 };
 
 std::vector<float> numbers_in(const std::filesystem::path& path) {
@@ -96,8 +84,17 @@ int race(const std::filesystem::path& folder) {
     instance.run(samples, probability).value();
     return probability;
   };
-  onnx_vad plain{folder / "silero_vad.onnx", false};
-  onnx_vad bound{folder / "silero_vad.onnx", true};
+  std::ifstream file{folder / "silero_vad.onnx", std::ios::binary};
+  const std::string model{std::istreambuf_iterator<char>{file}, {}};
+  const Ort::Env environment{ORT_LOGGING_LEVEL_ERROR};
+  loaded_in_quiver loaded{model};
+  in_onnx_runtime first{environment, model};
+  in_onnx_runtime second{environment, model};
+  const auto from_file = [&](const silero::chunk& samples) { return loaded.detect(samples, [&] { loaded.run(); }); };
+  const auto plain = [&](const silero::chunk& samples) { return first.detect(samples, [&] { first.peer.run(); }); };
+  const auto bound = [&](const silero::chunk& samples) {
+    return second.detect(samples, [&] { second.peer.run_bound(); });
+  };
 
   bench::report report;
   const auto contestant = [&](const char* name, auto& detect, const char* expected) {
@@ -109,10 +106,17 @@ int race(const std::filesystem::path& folder) {
                                bench::hide(probability);
                              }};
   };
-  report.race({.name = "Silero VAD, per chunk", .target = 5, .turn_ns = 2e7},
-              {contestant("Quiver", ours, "expected_safetensors.txt"),
-               contestant("ONNX Runtime, Run", plain, "expected_onnx.txt"),
-               contestant("ONNX Runtime, IoBinding", bound, "expected_onnx.txt")});
+  const auto peer = contestant("ONNX Runtime, Run", plain, "expected_onnx.txt");
+  const auto bound_peer = contestant("ONNX Runtime, IoBinding", bound, "expected_onnx.txt");
+  report.race({.name = "Silero VAD in the DSL, per chunk", .target = 5, .turn_ns = 2e7},
+              {contestant("Quiver", ours, "expected_safetensors.txt"), peer, bound_peer});
+  report.race({.name = "Silero VAD from its ONNX file, per chunk", .target = 4, .turn_ns = 2e7},
+              {contestant("Quiver", from_file, "expected_onnx.txt"), peer, bound_peer});
+  report.race(
+      {.name = "Silero VAD, from the file's bytes to the first result", .target = 1, .rounds = 11},
+      {{"Quiver", [&] { loaded_in_quiver{model}.run(); }},
+       {"ONNX Runtime", [&] { in_onnx_runtime{environment, model}.peer.run(); }},
+       {"ONNX Runtime, unoptimised", [&] { in_onnx_runtime{environment, model, ORT_DISABLE_ALL}.peer.run(); }}});
   return report.exit_status();
 }
 

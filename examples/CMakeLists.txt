@@ -1,6 +1,8 @@
 set(vad_libraries sndfile samplerate)
 set(vad_pipeline_libraries ${vad_libraries})
+set(phrase_tree_libraries runtime)
 set(quiver_libraries runtime protozero)
+set(static_kernel_libraries ${quiver_libraries})
 
 quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
 foreach(name IN LISTS names)

@@ -31,7 +31,7 @@ class step_writer {
  private:
   /// Writes the steps of region `r`, which leave its results in `destinations`.
   constexpr void write_region(id r, list<id> destinations) {  // NOLINT(misc-no-recursion): by nesting, not by length
-    const ids outer = std::exchange(written_, {});
+    ids outer = std::exchange(written_, {});
     const list<id> members = p_.order[p_.regions[r].nodes];
     const node& exit = p_.nodes[p_.regions[r].exit];
     for (int i = 0; i < destinations.size; ++i) {
@@ -50,7 +50,7 @@ class step_writer {
       write_node(members.data[position], destinations);
     }
     p_.region_steps[r] = p_.links.append(written_);
-    written_ = outer;
+    written_ = std::move(outer);
   }
 
   /// Copies each new state that is ready, so that the stage which uses it need not reach to the end of the run.
