@@ -23,7 +23,7 @@ struct alignas(64) stage {
 };
 
 /// The stream takes a token, and whether it is the first.
-word in_quiver(auto& stream) {
+word through_stream(auto& stream) {
   word last = 0;
   for (word next = 0; next < tokens || stream.in_flight() > 0;) {
     while (next < tokens && stream.try_push(next, next == 0).value()) ++next;
@@ -65,9 +65,9 @@ inline word in_tbb(std::size_t in_flight) {
 }
 
 /// Then it prints the tails of so many `single_runs`, if there are any.
-void race_pipeline(report& to, tf::Executor& taskflow, auto& stream, work what, int single_runs = 0) {
+void race_pipeline(report& to, tf::Executor& taskflow, auto& stream, work what, std::size_t single_runs = 0) {
   std::array<word, 7> last{};
-  const std::vector<contestant> all{{"Quiver, 128 in flight", [&] { last[0] = in_quiver(stream); }},
+  const std::vector<contestant> all{{"Quiver, 128 in flight", [&] { last[0] = through_stream(stream); }},
                                     {"Taskflow, 1 line", [&] { last[1] = in_taskflow(taskflow, 1); }},
                                     {"Taskflow, 4 lines", [&] { last[2] = in_taskflow(taskflow, 4); }},
                                     {"Taskflow, 128 lines", [&] { last[3] = in_taskflow(taskflow, 128); }},
