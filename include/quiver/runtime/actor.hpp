@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -75,6 +76,26 @@ T* pointer_to(std::uintptr_t at) {
 
 inline address absolute(const void* at) { return {0, false, reinterpret_cast<std::uintptr_t>(at)}; }
 
+/// The first few lie in the actor itself, which spares each firing a load.
+class address_list {
+ public:
+  void push_back(const address& one) {
+    if (size_ < first_.size()) {
+      first_[size_] = one;
+    } else {
+      rest_.push_back(one);
+    }
+    ++size_;
+  }
+
+  const address& operator[](std::size_t k) const { return k < first_.size() ? first_[k] : rest_[k - first_.size()]; }
+
+ private:
+  std::array<address, 4> first_;
+  std::size_t size_ = 0;
+  std::vector<address> rest_;
+};
+
 /// It never changes once it is linked, so any threads may fire it at once.
 class actor {
  public:
@@ -82,7 +103,7 @@ class actor {
   using function = bool (*)(const actor&, activation&);
 
   function run;
-  std::vector<address> operands;  ///< its outputs, then its inputs, then any scratch
+  address_list operands;  ///< its outputs, then its inputs, then any scratch
   std::string_view name;
   location where = location::nowhere();
 

@@ -8,6 +8,8 @@
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
+struct command;
+
 /// How a subgraph meets its function's slots. A tensor crosses by sharing its memory, and a datum at its last use
 /// moves.
 struct boundary {
@@ -39,6 +41,7 @@ struct boundary {
   std::vector<passed_on> passed;
   std::vector<int> released;
 
+  const command* next = nullptr;
   int end = 0;             ///< the position after it
   bool hands_over = true;  ///< the machine carries out the command there. Otherwise another subgraph starts with it
 

@@ -37,17 +37,18 @@ class draft {
       if (kernels.record != nullptr) kernels.record->kernels.clear();
       made.traced = std::make_unique<specialiser>(kernels, f, slots, hollow);
       const auto takes = [&](const command& one) {
-        return one.embeddable && !(alone && (end > start || one.regions.count > 0));
+        return one.embeddable && !(alone && (end > start || !one.regions.empty()));
       };
       for (end = start; end < limit && takes(f.code[end]) && made.traced->add(end);) ++end;
       std::optional<error>& failed = made.traced->failed;
       done = !failed;
       if (made.traced->met_hollow) return draft{};
-      const bool can_wait = f.code[end].regions.count > 0 || (made.traced->needs_data && end > start);
+      const bool can_wait = !f.code[end].regions.empty() || (made.traced->needs_data && end > start);
       if (failed && !can_wait) return *std::move(failed);
       limit = end;
     }
     // A loop gets a second chance, as the start of a subgraph that knows all the types.
+    made.edges.next = &f.code[end];
     const action next = f.code[end].kind;
     made.edges.hands_over =
         next != action::compute && (next != action::loop || end == start || !f.code[end].embeddable);
@@ -61,7 +62,7 @@ class draft {
   result<> close(const routine& f, int start) {
     std::unordered_set<int> spent;
     for (int position = start; position < edges.end; ++position) {
-      for (const int slot : f.slot_lists[f.code[position].released]) spent.insert(slot);
+      for (const int slot : f.code[position].released) spent.insert(slot);
     }
     std::vector<id> wanted = edges.hands_over ? f.constants_for(edges.end) : std::vector<id>{};
     for (int position = start; position < edges.end; ++position) {

@@ -21,7 +21,7 @@ class forecast {
 
   bool complete = true;
 
-  forecast(const program& whole, plan_cache& plans) : whole_(whole), plans_(plans) {}
+  explicit forecast(plan_cache& plans) : plans_(plans) {}
 
   static datum hollow(const tensor_type& type) { return datum_access::borrow(nullptr, {type, nullptr}); }
 
@@ -37,10 +37,10 @@ class forecast {
     slots.resize(static_cast<std::size_t>(f.slots));
     ++depth_;
     seen_[key] = std::nullopt;
-    outcome found = walk(f, f.start, slots);
+    outcome found = walk(*f.start, slots);
     if (found && *found) {
       const values assumed = *(seen_[key] = *found);  // NOLINT(*-unchecked-optional-access)
-      if (found = walk(f, f.start, slots); found) seen_[key] = *found = joined(assumed, *found);
+      if (found = walk(*f.start, slots); found) seen_[key] = *found = joined(assumed, *found);
     }
     --depth_;
     return found;
@@ -68,15 +68,16 @@ class forecast {
     return std::optional{values(static_cast<std::size_t>(results))};
   }
 
-  static values operands_of(const routine& f, const command& own, const values& slots) {
+  static values operands_of(const command& own, const values& slots) {
     values found;
-    for (const slot_use& one : f.uses[own.operands]) found.push_back(slots[static_cast<std::size_t>(one.slot)]);
+    for (const slot_use& one : own.operands) found.push_back(slots[static_cast<std::size_t>(one.slot)]);
     return found;
   }
 
-  /// The results of the region that `position` is in.
-  outcome walk(const routine& f, int position, values& slots) {
-    for (;;) {
+  /// The results of the region that `first` is in.
+  outcome walk(const command& first, values& slots) {
+    const routine& f = *first.in;
+    for (int position = f.position_of(first);;) {
       if (f.code[position].planned) {
         const result<subgraph_ptr> part = plans_.find(f, position, slots.data(), true);
         if (!part) return part.error();
@@ -86,18 +87,18 @@ class forecast {
         if (!(*part)->hands_over) continue;
       }
       const command& own = f.code[position++];
-      if (own.kind >= action::end_case) return std::optional{operands_of(f, own, slots)};
-      outcome found = follow(f, own, slots);
+      if (own.kind >= action::end_case) return std::optional{operands_of(own, slots)};
+      outcome found = follow(own, slots);
       if (!found || !*found) return found;
       std::ranges::move(**found, slots.begin() + own.results.first);  // NOLINT(*-unchecked-optional-access)
     }
   }
 
-  outcome follow(const routine& f, const command& own, values& slots) {
-    if (own.kind == action::branch) return branch(f, own, slots);
-    if (own.kind == action::loop) return loop(f, own, slots);
-    if (own.callee == none) return lost(own.results.count);
-    return call(whole_.routines[static_cast<std::size_t>(own.callee)], operands_of(f, own, slots));
+  outcome follow(const command& own, values& slots) {
+    if (own.kind == action::branch) return branch(own, slots);
+    if (own.kind == action::loop) return loop(own, slots);
+    if (own.callee == nullptr) return lost(own.results.count);
+    return call(*own.callee, operands_of(own, slots));
   }
 
   static void pretend(const routine& f, int start, const subgraph& part, datum* slots) {
@@ -112,15 +113,15 @@ class forecast {
   }
 
   /// A case that cannot take these shapes is no fault, as long as another can.
-  outcome branch(const routine& f, const command& own, values& slots) {
-    const datum selector = operands_of(f, own, slots)[0];
+  outcome branch(const command& own, values& slots) {
+    const datum selector = operands_of(own, slots)[0];
     const bool decided = selector.numeric() && selector.data() != nullptr;
-    const result<int> taken = decided ? case_for(selector, own.by_number, own.regions.count) : result<int>{none};
+    const result<int> taken = decided ? case_for(selector, own.by_number, std::ssize(own.regions)) : result<int>{none};
     if (!taken) return taken.error();
     std::optional<outcome> all;
-    for (int k = 0; k < own.regions.count; ++k) {
+    for (int k = 0; k < std::ssize(own.regions); ++k) {
       if (decided && k != *taken) continue;
-      outcome one = walk(f, f.entrances[own.regions.first + k].position, slots);
+      outcome one = walk(*own.regions[static_cast<std::size_t>(k)].first, slots);
       if (!all || (one && !*all)) {
         all = std::move(one);
       } else if (one) {
@@ -130,19 +131,18 @@ class forecast {
     return *all;  // NOLINT(*-unchecked-optional-access)
   }
 
-  outcome loop(const routine& f, const command& own, values& slots) {
-    for (const slot_use& carry : f.uses[own.operands])
+  outcome loop(const command& own, values& slots) {
+    for (const slot_use& carry : own.operands)
       slots[static_cast<std::size_t>(carry.slot)] = general(slots[static_cast<std::size_t>(carry.slot)]);
-    const values initial = operands_of(f, own, slots);
-    if (outcome test = walk(f, f.entrances[own.regions.first].position, slots); !test || !*test) return test;
-    const outcome next = walk(f, f.entrances[own.regions.first + 1].position, slots);
+    const values initial = operands_of(own, slots);
+    if (outcome test = walk(*own.regions[0].first, slots); !test || !*test) return test;
+    const outcome next = walk(*own.regions[1].first, slots);
     const std::optional<values> both = joined(initial, next ? *next : std::nullopt);
     const bool steady = both && ranges::all_of(*both, &datum::numeric);  // or a later turn may change any of them
     return steady ? outcome{both} : lost(own.results.count);
   }
 
-  const program& whole_;  // NOLINT(*-ref-data-members)
-  plan_cache& plans_;     // NOLINT(*-ref-data-members)
+  plan_cache& plans_;  // NOLINT(*-ref-data-members)
   std::map<std::string, std::optional<values>> seen_;
   int depth_ = 0;
 };

@@ -110,7 +110,6 @@ class linker {
     const bool is_control = s.kind == step_kind::compute && n.regions.count > 0;
     actor_ptr made = failed_ ? nullptr : is_control ? link_control(number) : link_kernel(s, n);
     if (!made) return nullptr;
-    made->operands.reserve(static_cast<std::size_t>(s.outputs.count) + static_cast<std::size_t>(s.inputs.count));
     for (const rows ends : {is_control ? rows{} : s.outputs, is_control ? rows{s.inputs.first, 1} : s.inputs}) {
       for (const endpoint& end : p_.endpoints[ends]) made->operands.push_back(address_of(end));
     }

@@ -30,7 +30,7 @@ struct workshop {
 };
 
 /// The case that a branch takes for a selector, or a loop's test for its result.
-inline result<int> case_for(const datum& selector, bool by_number, int cases) {
+inline result<int> case_for(const datum& selector, bool by_number, index cases) {
   const bool single = selector.numeric() && selector.type().shape.size() == 1;
   if (!single || (by_number ? !is_integer(selector.type().dtype) : selector.type().dtype != dtype::boolean)) {
     return run_error(errc::invalid_argument, "wanted one ", by_number ? "integer" : "bool", " to choose by, and got ",
@@ -63,61 +63,47 @@ class machine {
     depth_left_ = shop_.whole.settings.max_depth - at.depth;
     forks_ = at.forks;
     now_.sequence = at.sequence;
-    f_ = &f;
     slots_ = stack_.data();
     results_ = results.data();
-    if (now_.guard([&] { return reserve(f.slots) && (std::ranges::move(arguments, slots_), run()); })) return {};
+    if (now_.guard([&] { return reserve(f.slots) && (std::ranges::move(arguments, slots_), run(f.start)); })) return {};
     for (datum& slot : stack_) slot.reset();
     returns_.clear();
     return *std::exchange(now_.failed, std::nullopt);  // NOLINT(*-unchecked-optional-access)
   }
 
  private:
-  static constexpr int stopped = -1;
-  static constexpr int finished = -2;
+  // Each command gives the next, or null at the end or on a failure.
 
-  struct return_point {
-    const routine* caller = nullptr;
-    int position = 0;
-    int first_result = 0;
-  };
-
-  bool run() {
-    for (int position = f_->start;;) {
-      const command* own = &f_->code[position];
-      if (own->planned) {
+  bool run(const command* own) {
+    for (const command* next = own; next != nullptr; next = carry_out(*own)) {
+      for (own = next; own->planned;) {
         const subgraph* part = latest_[static_cast<std::size_t>(own->site)].get();
         if (part != nullptr && part->lean && part->fits_lean(slots_)) {
           if (!part->fire_lean(slots_, bases_.data(), now_)) return false;
-        } else if (part = fire_subgraph(position); part == nullptr) {
+        } else if (part = fire_subgraph(*own); part == nullptr) {
           return false;
         }
-        position = part->end;
-        if (!part->hands_over) continue;
-        own = &f_->code[position];
+        own = part->next;
+        if (part->hands_over) break;
       }
-      position = carry_out(*own, position);
-      if (position < 0) [[unlikely]]
-        return position == finished || blame(*own);
     }
-  }
-
-  QUIVER_COLD bool blame(const command& failed) {
-    const node& n = f_->node_at(failed.owner == none ? failed.site - f_->first_site : failed.owner);
-    now_.failed->blame(f_->g.name_of(n), n.where);  // NOLINT(*-unchecked-optional-access)
-    return false;
+    if (now_.failed) [[unlikely]] {
+      const node& n = own->in->node_of(own->owner == nullptr ? *own : *own->owner);
+      now_.failed->blame(own->in->g.name_of(n), n.where);
+    }
+    return !now_.failed;
   }
 
   /// Null if it failed.
-  QUIVER_NOINLINE const subgraph* fire_subgraph(int position) {
-    subgraph_ptr& latest = latest_[static_cast<std::size_t>(f_->code[position].site)];
+  QUIVER_NOINLINE const subgraph* fire_subgraph(const command& first) {
+    subgraph_ptr& latest = latest_[static_cast<std::size_t>(first.site)];
     const subgraph* const part =
-        latest != nullptr && latest->fits(slots_) ? latest.get() : change_subgraph(position, latest);
+        latest != nullptr && latest->fits(slots_) ? latest.get() : change_subgraph(first, latest);
     return part != nullptr && part->fire(slots_, bases_.data(), now_) ? part : nullptr;
   }
 
-  QUIVER_NOINLINE const subgraph* change_subgraph(int position, subgraph_ptr& latest) {
-    result<subgraph_ptr> found = shop_.plans.find(*f_, position, slots_);
+  QUIVER_NOINLINE const subgraph* change_subgraph(const command& first, subgraph_ptr& latest) {
+    result<subgraph_ptr> found = shop_.plans.find(*first.in, first.in->position_of(first), slots_);
     if (!now_.check(found)) return nullptr;
     const subgraph& part = **found;
     bases_.resize(std::max(bases_.size(), part.bases()));
@@ -135,117 +121,108 @@ class machine {
     return (latest = *std::move(found)).get();
   }
 
-  /// Returns the next position.
-  QUIVER_INLINE int carry_out(const command& own, int position) {
-    switch (own.kind) {
-      case action::branch: return enter(own, choose(own, own));
-      case action::loop: return turn(position);
-      case action::call: return call(own, position);
-      case action::end_case: return hand_over(own, slots_ + f_->code[own.owner].results.first), leave(own.owner);
-      case action::end_test: return end_test(own);
-      case action::end_body: return end_body(own);
-      default: return end_routine(own);
+  QUIVER_INLINE const command* carry_out(const command& own) {
+    if (own.kind == action::end_routine) return end_routine(own);
+    if (own.kind == action::call) return call(own);
+    return own.kind == action::branch ? branch(own) : carry_out_rarer(own);
+  }
+
+  QUIVER_NOINLINE const command* carry_out_rarer(const command& own) {
+    if (own.kind == action::loop) return turn(own);
+    if (own.kind == action::end_test) return end_test(own);
+    if (own.kind == action::end_body) return end_body(own);
+    hand_over(own, slots_ + own.owner->results.first);
+    return leave(*own.owner);
+  }
+
+  /// It branches on a bool, and does not index by it, so that the processor can run ahead.
+  QUIVER_INLINE const command* branch(const command& own) {
+    const datum& selector = slots_[own.operands[0].slot];
+    if (own.by_number || !datum_access::is_scalar(selector, dtype::boolean)) [[unlikely]] {
+      const entrance* const way = choose(selector, own);
+      return way == nullptr ? nullptr : enter(*way);
     }
+    if (*static_cast<const bool*>(selector.data())) return enter(own.regions[0]);
+    return enter(own.regions[1]);
   }
 
-  /// The case that `own`'s operand selects, of `owner`'s regions.
-  QUIVER_INLINE int choose(const command& own, const command& owner) {
-    const datum& selector = slots_[f_->uses[own.operands.first].slot];
-    if (!owner.by_number && datum_access::is_scalar(selector, dtype::boolean)) [[likely]]
-      return *static_cast<const bool*>(selector.data()) ? 0 : 1;
-    return choose_slowly(selector, owner);
+  QUIVER_NOINLINE const entrance* choose(const datum& selector, const command& owner) {
+    result<int> found = case_for(selector, owner.by_number, std::ssize(owner.regions));
+    return now_.check(found) ? &owner.regions[static_cast<std::size_t>(*found)] : nullptr;
   }
 
-  QUIVER_NOINLINE int choose_slowly(const datum& selector, const command& owner) {
-    result<int> found = case_for(selector, owner.by_number, owner.regions.count);
-    return now_.check(found) ? *found : stopped;
-  }
+  QUIVER_INLINE const command* enter(const entrance& way) { return release(way.released), way.first; }
+  const command* leave(const command& owner) { return release(owner.released), &owner + 1; }
+  const command* turn(const command& loop) { return tell(loop) ? enter(loop.regions[0]) : nullptr; }
 
-  QUIVER_INLINE int enter(const command& owner, int k) {
-    if (k == stopped) return stopped;
-    const entrance& way = f_->entrances[owner.regions.first + k];
-    release(way.released);
-    return way.position;
-  }
-
-  int leave(int owner) { return release(f_->code[owner].released), owner + 1; }
-
-  int turn(int loop) { return tell(f_->code[loop]) ? enter(f_->code[loop], 0) : stopped; }
-
-  int end_test(const command& own) {
-    const command& loop = f_->code[own.owner];
-    const int verdict = choose(own, loop);
-    if (verdict != 1) return verdict == stopped ? stopped : enter(loop, 1);
+  const command* end_test(const command& own) {
+    const command& loop = *own.owner;
+    const entrance* const verdict = choose(slots_[own.operands[0].slot], loop);  // the first for true
+    if (verdict != &loop.regions[1]) return verdict == nullptr ? nullptr : enter(loop.regions[1]);
     datum* result = slots_ + loop.results.first;
-    for (const slot_use& carry : f_->uses[loop.operands]) *result++ = std::move(slots_[carry.slot]);
-    return leave(own.owner);
+    for (const slot_use& carry : loop.operands) *result++ = std::move(slots_[carry.slot]);
+    return leave(loop);
   }
 
-  int end_body(const command& own) {
-    if (!reserve(f_->slots + own.operands.count)) return stopped;
-    datum* next = slots_ + f_->slots;  // one carry may become another
+  const command* end_body(const command& own) {
+    if (!reserve(own.slots + std::ssize(own.operands))) return nullptr;
+    datum* next = slots_ + own.slots;  // one carry may become another
     hand_over(own, next);
-    for (const slot_use& carry : f_->uses[f_->code[own.owner].operands]) slots_[carry.slot] = std::move(*next++);
-    return turn(own.owner);
+    for (const slot_use& carry : own.owner->operands) slots_[carry.slot] = std::move(*next++);
+    return turn(*own.owner);
   }
 
-  QUIVER_INLINE int end_routine(const command& own) {
-    if (returns_.empty()) return hand_over(own, results_), clear_slots(), finished;
-    const auto [caller, position, first_result] = returns_.back();
+  QUIVER_INLINE const command* end_routine(const command& own) {
+    if (returns_.empty()) return hand_over(own, results_), release(own.in->lingering), nullptr;
+    const command& caller = *returns_.back();
     returns_.pop_back();
-    datum* const outer = slots_ - caller->slots;
-    hand_over(own, outer + first_result);
-    clear_slots();
-    f_ = caller;
+    datum* const outer = slots_ - caller.slots;
+    hand_over(own, outer + caller.results.first);
+    release(own.in->lingering);
     slots_ = outer;
-    return position + 1;
+    return &caller + 1;
   }
 
-  QUIVER_INLINE int call(const command& own, int position) {
-    if (own.group > 1 && forks_ < most_forks_) return fork(position);
-    const routine* const callee = stage(own, f_->slots);
-    if (callee == nullptr) return stopped;
+  QUIVER_INLINE const command* call(const command& own) {
+    if (own.group > 1 && forks_ < most_forks_) return fork(own);
+    const routine* const callee = stage(own, own.slots);
+    if (callee == nullptr) return nullptr;
     if (own.tail) {
-      clear_slots();
-      for (int k = 0; f_->slots > 0 && k < callee->inputs(); ++k) slots_[k] = std::move(slots_[f_->slots + k]);
+      release(own.in->lingering);
+      for (int k = 0; own.slots > 0 && k < callee->inputs(); ++k) slots_[k] = std::move(slots_[own.slots + k]);
     } else {
       if (std::ssize(returns_) >= depth_left_) return too_deep();
-      return_point& back = returns_.emplace_back();
-      back.caller = f_;
-      back.position = position;
-      back.first_result = own.results.first;
-      slots_ += f_->slots;
+      returns_.push_back(&own);
+      slots_ += own.slots;
     }
-    f_ = callee;
     return callee->start;
   }
 
-  QUIVER_COLD int too_deep() {
-    return now_.fail(run_error(errc::limit_exceeded, "more than ", shop_.whole.settings.max_depth,
-                               " calls wait for others to return")),
-           stopped;
+  QUIVER_COLD const command* too_deep() {
+    now_.fail(run_error(errc::limit_exceeded, "more than ", shop_.whole.settings.max_depth,
+                        " calls wait for others to return"));
+    return nullptr;
   }
 
   /// Puts a call's arguments in the slots from `first` on, and returns the function to call, or null.
   QUIVER_INLINE const routine* stage(const command& own, int first) {
     if (!tell(own)) return nullptr;
-    if (own.callee == none) return stage_partial(own, first);
-    const routine& callee = shop_.whole.routines[static_cast<std::size_t>(own.callee)];
-    if (!reserve(first + callee.slots)) return nullptr;
+    if (own.callee == nullptr) return stage_partial(own, first);
+    if (!reserve(first + own.callee->slots)) return nullptr;
     hand_over(own, slots_ + first);
-    return &callee;
+    return own.callee;
   }
 
   /// A partial holds its function's number, and then the arguments that come before the call's own.
   QUIVER_NOINLINE const routine* stage_partial(const command& own, int first) {
-    const datum partial = take(f_->uses[own.operands.first]);
+    const datum partial = take(own.operands[0]);
     const std::span<datum> bound =
         partial.kind() == datum_kind::partial ? datum_access::held(partial) : std::span<datum>{};
     if (bound.empty() || bound[0].elements<int>()[0] >= std::ssize(shop_.whole.routines))
       return now_.fail(run_error(errc::invalid_argument, "wanted a partial, and got ", described_as(partial).view())),
              nullptr;
     const routine& callee = shop_.whole.routines[static_cast<std::size_t>(bound[0].elements<int>()[0])];
-    const auto given = std::ssize(bound) - 2 + own.operands.count;
+    const auto given = std::ssize(bound) - 2 + std::ssize(own.operands);
     if (given != callee.inputs() || own.results.count != callee.outputs())
       return now_.fail(error{errc::invalid_argument,
                              wrong_call(callee.name, callee.inputs(), callee.outputs(), given, own.results.count)}),
@@ -253,7 +230,7 @@ class machine {
     if (!reserve(first + callee.slots)) return nullptr;
     datum* next = slots_ + first;
     for (datum& argument : bound.subspan(1)) *next++ = datum_access::unique(partial) ? std::move(argument) : argument;
-    for (const slot_use& one : f_->uses[rows{own.operands.first + 1, own.operands.count - 1}]) *next++ = take(one);
+    for (const slot_use& one : std::span{own.operands}.subspan(1)) *next++ = take(one);
     release(own.released);
     return &callee;
   }
@@ -272,13 +249,14 @@ class machine {
   };
 
   /// Runs a group of independent calls on any of the pool's threads, each on a machine of its own.
-  QUIVER_NOINLINE int fork(int position) {
-    const int count = f_->code[position].group;
+  QUIVER_NOINLINE const command* fork(const command& leader) {
+    const int count = leader.group;
     if (std::ssize(returns_) >= depth_left_) return too_deep();
     forked_.clear();
-    for (int k = position, first = f_->slots; k < position + count; ++k, first += forked_.back().callee->inputs()) {
-      forked_.push_back({stage(f_->code[k], first), first, f_->code[k].results});
-      if (forked_.back().callee == nullptr) return stopped;
+    for (int first = leader.slots; const command& own : std::span{&leader, static_cast<std::size_t>(count)}) {
+      const routine* const callee = stage(own, first);
+      if (callee == nullptr) return nullptr;
+      forked_.push_back({callee, std::exchange(first, first + callee->inputs()), own.results});
     }
     earliest_failure failed;
     fork_join(*now_.workers, count, [&](int k) {
@@ -286,7 +264,7 @@ class machine {
       if (!own.guard([&] { return own.check(run_forked(forked_[static_cast<std::size_t>(k)])); }))
         failed.offer(*std::move(own.failed), k);  // NOLINT(*-unchecked-optional-access)
     });
-    return failed.happened() ? (now_.fail(failed.cause.take()), stopped) : position + count;
+    return failed.happened() ? (now_.fail(failed.cause.take()), nullptr) : &leader + count;
   }
 
   result<> run_forked(const forked_call& one) {
@@ -312,29 +290,25 @@ class machine {
   QUIVER_INLINE bool tell(const command& own) { return !observed_ || tell_observers(own); }
 
   QUIVER_NOINLINE bool tell_observers(const command& own) {
-    const node& n = f_->node_at(own.site - f_->first_site);
-    return announce(shop_.how.observer, {own.site, f_->g.name_of(n), n.where, 0, {}}, now_);
+    const node& n = own.in->node_of(own);
+    return announce(shop_.how.observer, {own.site, own.in->g.name_of(n), n.where, 0, {}}, now_);
   }
 
   QUIVER_INLINE datum take(const slot_use& one) { return one.moves ? std::move(slots_[one.slot]) : slots_[one.slot]; }
 
   QUIVER_INLINE void hand_over(const command& own, datum* to) {
-    for (const slot_use& one : f_->uses[own.operands]) datum_access::assign(*to++, slots_[one.slot], one.moves);
+    for (const slot_use& one : own.operands) datum_access::assign(*to++, slots_[one.slot], one.moves);
     release(own.released);
   }
 
-  QUIVER_INLINE void release(rows some) {
-    for (const int slot : f_->slot_lists[some]) slots_[slot].reset();
-  }
-
-  QUIVER_INLINE void clear_slots() {
-    for (const int slot : f_->lingering) slots_[slot].reset();
+  QUIVER_INLINE void release(const std::vector<int>& some) {
+    for (const int slot : some) slots_[slot].reset();
   }
 
   /// Makes room for so many slots from `slots_` on, which may move.
-  QUIVER_INLINE bool reserve(int count) { return count <= stack_.data() + stack_.size() - slots_ || grow(count); }
+  QUIVER_INLINE bool reserve(index count) { return count <= stack_.data() + stack_.size() - slots_ || grow(count); }
 
-  QUIVER_COLD bool grow(int count) {
+  QUIVER_COLD bool grow(index count) {
     const index in_use = slots_ - stack_.data();
     const index size = std::max(in_use + count, 2 * std::ssize(stack_));
     datum larger;
@@ -348,8 +322,7 @@ class machine {
     return true;
   }
 
-  workshop& shop_;  // NOLINT(*-ref-data-members)
-  const routine* f_ = nullptr;
+  workshop& shop_;          // NOLINT(*-ref-data-members)
   datum* slots_ = nullptr;  ///< of the running call
   datum* results_ = nullptr;
   bool observed_ = shop_.how.observer != nullptr;
@@ -358,7 +331,7 @@ class machine {
   std::int64_t depth_left_ = 0;
   std::vector<subgraph_ptr> latest_;  ///< for each site
   std::vector<std::uintptr_t> bases_;
-  std::vector<return_point> returns_;
+  std::vector<const command*> returns_;  ///< the calls that wait
   std::vector<forked_call> forked_;
   std::span<datum> stack_;
   datum stack_memory_;

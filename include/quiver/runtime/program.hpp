@@ -16,7 +16,7 @@ struct program {
   std::shared_ptr<const module> source;
   runtime::registry operators;
   runtime::options settings;
-  std::vector<routine> routines{};
+  std::deque<routine> routines{};
   int sites = 0;
   mutable constant_pool folded{};
 };

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <quiver/plan/liveness.hpp>
 #include <quiver/runtime/verify_function.hpp>
@@ -28,27 +31,33 @@ struct slot_use {
   bool moves = false;
 };
 
+struct command;
+class routine;
+
 /// Where a region starts, and what is released on the way in.
 struct entrance {
-  int position = 0;
-  rows released{};
+  const command* first = nullptr;
+  std::vector<int> released{};
 };
 
+/// It points straight at all that it needs, as the machine's time goes on loads that wait for other loads.
 struct command {
   action kind = action::compute;
   bool planned = true;     ///< a subgraph may start here, if only to supply constants
   bool embeddable = true;  ///< it can be within a subgraph
   bool tail = false;       ///< its results are the function's
   bool by_number = false;  ///< of a branch: see `is_switch`
+  int site = 0;            ///< numbers the commands of all a module's routines
   int group = 1;           ///< of a call: how many independent calls start here
-  int callee = none;
-  int owner = none;  ///< of a yield: its branch's or its loop's position
-  int size = 1;      ///< in nodes, with those of its regions
-  rows operands{};   ///< in `routine::uses`
-  rows released{};   ///< in `routine::slot_lists`: what nothing needs after it
-  rows results{};    ///< slots
-  int site = 0;      ///< numbers the commands of all a module's routines
-  rows regions{};    ///< in `routine::entrances`
+  int size = 1;            ///< in nodes, with those of its regions
+  int slots = 0;           ///< its routine's
+  rows results{};          ///< slots
+  const routine* in = nullptr;
+  const routine* callee = nullptr;  ///< null for a call of a partial
+  const command* owner = nullptr;   ///< of a yield: its branch or its loop
+  std::vector<slot_use> operands{};
+  std::vector<int> released{};  ///< the slots that nothing needs after it
+  std::vector<entrance> regions{};
 };
 
 /// Whether a branch takes a case's number, and not a bool.
@@ -61,13 +70,10 @@ class routine {
   liveness live;
   ids slot_of;  ///< for each value. The inputs come first
   int slots = 0;
-  int start = 0;  ///< the position after the inputs
   int first_site = 0;
   table<command> code;
-  table<slot_use> uses;
-  ids slot_lists;
-  ids lingering;              ///< the slots that no command releases
-  table<entrance> entrances;  ///< for each region
+  const command* start = nullptr;  ///< the first after the inputs
+  std::vector<int> lingering;      ///< the slots that no command releases
 
   /// As a deferred node's attribute: it passes its input on, in its own shape if it has one.
   static constexpr index passes_on = -1;
@@ -78,32 +84,36 @@ class routine {
         live(g),
         slot_of(g.values.size, none),
         first_site(site),
-        code(g.order.size, {}),
-        entrances(g.regions.size, {}) {
-    start = g.regions[run_region].nodes.first;
+        code(g.order.size, {}) {
     for (const id input : g.inputs) slot_of[input] = slots++;
     ids used_in(g.values.size, none);
     for (id r = run_region; r < g.regions.size; ++r) {
       if (g.regions[r].nodes.count > 0) write_region(r, used_in);
     }
-    for (int position = code.size - 1; position >= start; --position) {
-      command& own = code[position];
-      for (const region& inner : g.regions[own.regions]) {
-        for (const command& member : code[inner.nodes]) {
-          own.size += member.size;
-          own.embeddable = own.embeddable && (member.embeddable || member.kind >= action::end_case);
-        }
-      }
-      own.planned = own.embeddable || !constants_for(position).empty();
-      own.site = first_site + position;
-      if (own.tail && own.kind == action::branch) lingering.push(uses[own.operands.first].slot);
-    }
+    for (int position = code.size - 1; position >= 0; --position) complete(position);
     for (id value = 0; value < g.values.size; ++value) {
-      if (slot_of[value] != none && (is_constant(value) || live.readers[value] == 0)) lingering.push(slot_of[value]);
+      if (slot_of[value] != none && (is_constant(value) || live.readers[value] == 0))
+        lingering.push_back(slot_of[value]);
     }
-    while (node_at(start).op == opcode::input) ++start;
+    start = &code[g.regions[run_region].nodes.first];
+    while (node_of(*start).op == opcode::input) ++start;
+  }
+  routine(const routine&) = delete;
+  routine(routine&&) = delete;
+  routine& operator=(const routine&) = delete;
+  routine& operator=(routine&&) = delete;
+  ~routine() = default;
+
+  /// Points each call at its function, once all are there.
+  void link(const std::deque<routine>& all) {
+    for (command& own : code) {
+      const index callee = own.kind == action::call ? g.attribute(node_of(own), 0) : none;
+      if (callee != none) own.callee = &all[static_cast<std::size_t>(callee)];
+    }
   }
 
+  [[nodiscard]] int position_of(const command& own) const { return own.site - first_site; }
+  [[nodiscard]] const node& node_of(const command& own) const { return node_at(position_of(own)); }
   [[nodiscard]] const node& node_at(int position) const { return g.nodes[g.order[position]]; }
   [[nodiscard]] bool is_constant(id value) const { return g.producer(value).region == model_region; }
   [[nodiscard]] int inputs() const { return g.inputs.size; }
@@ -158,10 +168,27 @@ class routine {
       if (code[position].kind == action::call && code[position + 1].kind == action::call && !feeds_group(position))
         code[position].group += code[position + 1].group;
     }
-    entrances[r] = {members.first, {slot_lists.size, 0}};
+    if (r == run_region) return;
+    entrance& way = code.data[code[exit].owner - code.data].regions.emplace_back(entrance{&code[members.first]});
     for (const id value : live.inherited(g, r)) {
-      if (used_in[value] != r) slot_lists.push(slot_of[value]), ++entrances[r].released.count;
+      if (used_in[value] != r) way.released.push_back(slot_of[value]);
     }
+  }
+
+  /// Adds what follows from all the slots, and from the commands of inner regions.
+  void complete(int position) {
+    command& own = code[position];
+    for (const region& inner : g.regions[node_at(position).regions]) {
+      for (const command& member : code[inner.nodes]) {
+        own.size += member.size;
+        own.embeddable = own.embeddable && (member.embeddable || member.kind >= action::end_case);
+      }
+    }
+    own.planned = own.embeddable || !constants_for(position).empty();
+    own.site = first_site + position;
+    own.slots = slots;
+    own.in = this;
+    if (own.tail && own.kind == action::branch) lingering.push_back(own.operands[0].slot);
   }
 
   /// Whether the calls after this one, up to a limit, cannot simply join it.
@@ -181,27 +208,24 @@ class routine {
     command& own = code[position];
     own.results = {slots, results_of(g, n)};
     for (int k = 0; k < own.results.count; ++k) slot_for(n.outputs.first + k);
-    own.regions = n.regions;
-    own.released.first = slot_lists.size;
     for (const rows some : {n.inputs, n.captures}) {
       for (int k = some.first; k < some.first + some.count; ++k) {
         const bool moved = (n.op == opcode::call || n.op == opcode::yield) && live.uses[k] == use::last;
-        if (live.uses[k] != use::shared && !moved) slot_lists.push(slot_for(g.operands[k])), ++own.released.count;
+        if (live.uses[k] != use::shared && !moved) own.released.push_back(slot_for(g.operands[k]));
       }
     }
     if (n.op == opcode::branch) own.kind = action::branch, own.by_number = is_switch(n);
     if (n.op == opcode::loop) own.kind = action::loop;
-    if (n.op == opcode::call) own.kind = action::call, own.callee = static_cast<int>(g.attribute(n, 0));
+    if (n.op == opcode::call) own.kind = action::call;
     if (own.kind == action::compute) return;
 
     own.embeddable = n.regions.count > 0;
-    own.operands = {uses.size, n.inputs.count};
     for (int k = n.inputs.first; k < n.inputs.first + n.inputs.count; ++k)
-      uses.push({slot_for(g.operands[k]), live.uses[k] == use::last});
+      own.operands.push_back({slot_for(g.operands[k]), live.uses[k] == use::last});
     for (int k = 0; k < n.regions.count; ++k) {
       const rows inner = g.regions[n.regions.first + k].nodes;
       command& yield = code[inner.first + inner.count - 1];
-      yield.owner = position;
+      yield.owner = &own;
       yield.kind = n.op == opcode::loop ? (k == 0 ? action::end_test : action::end_body)
                                         : (own.tail ? action::end_routine : action::end_case);
     }

@@ -65,7 +65,7 @@ class scheduler_engine final : public engine {
     }
     if (result<> fits = check_(given); !fits) return fits.error();
     const routine& main = shop_.whole.routines.front();
-    forecast ahead{shop_.whole, shop_.plans};
+    forecast ahead{shop_.plans};
     const auto results = ahead.call(main, std::move(given));
     if (!results) return results.error();
     complete = ahead.complete;
@@ -121,6 +121,7 @@ QUIVER_ONCE result<std::shared_ptr<const schedulable>> prepare(std::shared_ptr<c
     if (!verified) return verified.error();
     whole.sites += whole.routines.emplace_back(written.name, *std::move(verified), whole.sites).code.size;
   }
+  for (routine& each : whole.routines) each.link(whole.routines);
   return std::shared_ptr<const schedulable>{made};
 }
 
