@@ -16,6 +16,7 @@
 #include <quiver/dsl/executors.hpp>
 #include <quiver/dsl/instance.hpp>
 #include <quiver/dsl/run_in_flight.hpp>
+#include <quiver/dsl/started_run.hpp>
 #include <quiver/runtime/arguments.hpp>
 #include <quiver/runtime/engine.hpp>
 #include <quiver/runtime/implementation.hpp>
