@@ -36,6 +36,7 @@ class contraction {
     std::erase(equation, ' ');
     const std::size_t arrow = equation.find("->");
     std::string_view left = std::string_view{equation}.substr(0, arrow);
+    require(b_, e.inputs.size <= 256, "takes at most 256 inputs");
     if (!require(b_, std::ranges::count(left, ',') + 1 == e.inputs.size, "needs one term for each input")) return;
     for (const id value : e.inputs) {
       const std::string_view own = left.substr(0, left.find(','));
@@ -200,7 +201,7 @@ inline constexpr auto product_operators = std::to_array<entry>({
     {"Det", {"t", determinant, "", false}},
     {"Einsum",
      {"t*", [](expansion& e) { e.give(contraction{e}.evaluate()); }, "equation:s!"},
-     "contracts from left to right"},
+     "at most 256 inputs, contracted from left to right"},
     {"Gemm", {"ttT", gemm, "alpha:f beta:f transA:i transB:i"}},
     {"MatMul", {"tt", [](expansion& e) { e.give(ops::matmul(e.b, e[0], e[1])); }}},
 });
