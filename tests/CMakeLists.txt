@@ -31,8 +31,8 @@ target_precompile_headers(test_precompiled PRIVATE <algorithm> <map> <memory> <r
 string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${CMAKE_BUILD_TYPE}")
 set(layers ${folders})
 list(FILTER layers EXCLUDE REGEX "^(docs|examples|programs|must_fail|package|support)$")
-# What it tests is compiled in quiver::runtime, so optimising it would only slow the build.
-set_source_files_properties(io/onnx.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+# What these test is compiled in quiver::runtime, so optimising them would only slow the build.
+set_source_files_properties(io/onnx.cpp io/onnx_operators.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 foreach(layer IN LISTS layers)
   file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${layer}/*.cpp)
   list(FILTER sources INCLUDE REGEX "${QUIVER_TEST_UNITS}")
