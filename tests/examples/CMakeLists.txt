@@ -33,9 +33,7 @@ if(TARGET test_example_vad) # it also compares the two programs
   target_compile_definitions(test_example_vad PRIVATE "QUIVER_VAD_PIPELINE=\"$<TARGET_FILE:example_vad_pipeline>\"")
 endif()
 
-if(TARGET example_quiver)
-  add_custom_target(test_onnx_node_cases ALL)
-  add_dependencies(test_onnx_node_cases example_quiver)
+if(TARGET test_example_quiver)
   add_test(NAME examples/onnx_node_cases COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/onnx_node_cases.sh"
                                                  ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_quiver>)
   set_tests_properties(examples/onnx_node_cases PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED: " TIMEOUT 300)

@@ -74,7 +74,7 @@ def binary(_: int) -> Case:
 
 def reduce(version: int) -> Case:
     op = "Reduce" + pick(["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"])
-    x = (floats if op == "ReduceLogSumExp" else numbers)(*extents(1))
+    x = (floats if op == "ReduceLogSumExp" else numbers)(*extents(1, least=int(op == "ReduceMean")))
     return with_list(op, x, "axes", axes_of(x.ndim), version >= (13 if op == "ReduceSum" else 18), **some(keepdims=0))
 
 
@@ -87,8 +87,8 @@ def along_axis(version: int) -> Case:
         (pick(["ArgMax", "ArgMin"]), [x], some(axis=axis, keepdims=0, select_last_index=1), 1),
         ("CumSum", [x, ints(axis)], some(reverse=1, exclusive=1), 1),
         ("TopK", [x, k], {"axis": axis, **some(largest=0)}, 2),
-        ("Unique", [x + 0.0], some(axis=axis, sorted=0), 4),
-        ("Compress", [x, floats(x.shape[axis]) > 0], some(axis=axis), 1),
+        ("Unique", [x + 0.0], some(axis=axis, sorted=0) if x.size else {}, 4),  # ONNX Runtime aborts on empty slices
+        ("Compress", [x, floats(min(x.shape[axis], x.size)) > 0], some(axis=axis), 1),
         ("NonZero", [x], {}, 1),
         ("Split", [x], {"axis": axis, **some(num_outputs=2)}, 2),
         ("OneHot", [ints(x if version >= 11 else np.abs(x)), ints(3), floats(2)], some(axis=axis), 1),

@@ -130,6 +130,18 @@ TEST_CASE("ONNX operators are right at the edges of their settings") {
           {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}},
          "float32[2] 1 4");
   expect({"DynamicQuantizeLinear", latest, {tensor({1}, {0})}, {}, 3}, "uint8[1] 0; float32 1; uint8 0");
+  expect({"TfIdfVectorizer",
+          latest,
+          {list({7, 7, 8})},
+          {{"mode", "TFIDF"},
+           {"min_gram_length", 1},
+           {"max_gram_length", 1},
+           {"max_skip_count", 0},
+           {"ngram_counts", ints{0}},
+           {"pool_int64s", ints{7, 8}},
+           {"ngram_indexes", ints{1, 0}},
+           {"weights", numbers{3, 5}}}},
+         "float32[2] 5 6");
   expect({"ArgMin", latest, {tensor({0, 0})}}, "int64[1, 0]");
   const datum one = tensor({1, 1, 1});
   expect({"RNN",

@@ -10,15 +10,20 @@
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
-/// Counts, in each row of int64 tokens, the n-grams of a pool.
+/// Counts, in a row of int64 tokens, the n-grams of a pool, each by its weight.
 class ngram_counter {
  public:
   index columns = 0;  ///< of the result
 
   explicit ngram_counter(const expansion& e)
       : shortest_(integer(e, "min_gram_length")), most_skipped_(integer(e, "max_skip_count")) {
+    const int mode = choice(e, "mode", {"TF", "IDF", "TFIDF"});
+    counts_once_ = mode == 1;
     const auto pool = e.attributes.get<integers>("pool_int64s");
     const auto places = e.attributes.get<integers>("ngram_indexes");
+    auto weights = e.attributes.get<std::vector<double>>("weights");
+    if (mode == 0 || weights.empty()) weights.assign(places.size(), 1);
+    require(e.b, weights.size() == places.size(), "needs one weight for each n-gram");
     auto starts = e.attributes.get<integers>("ngram_counts");
     longest_ = std::min(integer(e, "max_gram_length"), std::ssize(starts));
     starts.push_back(std::ssize(pool));
@@ -29,14 +34,14 @@ class ngram_counter {
                      std::ranges::all_of(places, is_column),
                  "a length, a count or an index is out of range"))
       return;
-    auto place = places.begin();
+    std::size_t k = 0;
     for (std::size_t n = 1; n < starts.size(); ++n) {
       const auto length = static_cast<index>(n);
-      for (index at = starts[n - 1]; at < starts[n]; at += length, ++place) {
-        if (!require(e.b, at + length <= starts[n] && place != places.end(), "the pool does not match its counts"))
-          return;
-        column_of_.emplace(integers(pool.begin() + at, pool.begin() + at + length), *place);
-        columns = std::max(columns, *place + 1);
+      for (index at = starts[n - 1]; at < starts[n]; at += length, ++k) {
+        if (!require(e.b, at + length <= starts[n] && k < places.size(), "the pool does not match its counts")) return;
+        pool_.emplace(integers(pool.begin() + at, pool.begin() + at + length),
+                      ngram{places[k], static_cast<float>(weights[k])});
+        columns = std::max(columns, places[k] + 1);
       }
     }
   }
@@ -49,17 +54,30 @@ class ngram_counter {
         for (index first = 0; first + ((n - 1) * step) < length; ++first) {
           gram.clear();
           for (index k = 0; k < n; ++k) gram.push_back(tokens[first + (k * step)]);
-          if (const auto found = column_of_.find(gram); found != column_of_.end()) ++counts[found->second];
+          note(gram, counts);
         }
       }
     }
   }
 
  private:
-  std::map<integers, index> column_of_;
+  struct ngram {
+    index column;
+    float weight;
+  };
+
+  void note(const integers& gram, float* counts) const {
+    const auto found = pool_.find(gram);
+    if (found == pool_.end()) return;
+    const auto [column, weight] = found->second;
+    counts[column] = counts_once_ ? weight : counts[column] + weight;
+  }
+
+  std::map<integers, ngram> pool_;
   index shortest_;
   index longest_;
   index most_skipped_;
+  bool counts_once_ = false;
 };
 
 inline void weigh_ngrams(expansion& e) {
@@ -74,11 +92,7 @@ inline void weigh_ngrams(expansion& e) {
       counter.count(self.at<index>(now, 1) + (row * length), length, self.at<float>(now, 0) + (row * counter.columns));
   };
   const tensor_type result{dtype::float32, spliced(e.b, tokens, last, last + 1, {counter.columns})};
-  const term counts{e.b, e.add_actor({as(input(e, 0), dtype::int64)}, {result}, fire)};
-  const int mode = choice(e, "mode", {"TF", "IDF", "TFIDF"});
-  const term found = mode == 1 ? at_most(counts, 1.0) : counts;
-  const auto weights = e.attributes.get<std::vector<double>>("weights");
-  e.give(mode == 0 || weights.empty() ? found : found * fitted(as(constant(e.b, weights), dtype::float32), found));
+  e.give(e.add_actor({as(input(e, 0), dtype::int64)}, {result}, fire));
 }
 
 inline constexpr auto ngram_operators = std::to_array<entry>({
