@@ -119,7 +119,7 @@ class any_tensor {
     if (wanted.dtype != type_.dtype) {
       detail::convert_floating(type_.dtype, bytes_.data(), wanted.dtype, static_cast<std::byte*>(destination),
                                type_.shape.size());
-    } else if (!bytes_.empty()) {
+    } else if (wanted.bytes() > 0) {
       std::memcpy(destination, bytes_.data(), bytes_.size());
     }
     return {};
