@@ -3,6 +3,7 @@
 set(QUIVER_MARCH native CACHE STRING "The -march of the tests, examples and benchmarks")
 cmake_path(SET shared_data NORMALIZE "${PROJECT_SOURCE_DIR}/../shared/data")
 set(QUIVER_SHARED_DATA "${shared_data}" CACHE PATH "Models and recordings that are not ours to commit")
+set(QUIVER_MODELS "${PROJECT_SOURCE_DIR}/build/models" CACHE PATH "Where bench/models/fetch.py puts its models")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -17,7 +18,8 @@ find_package(Threads REQUIRED)
 add_library(quiver_program INTERFACE)
 target_link_libraries(quiver_program INTERFACE quiver::quiver Threads::Threads)
 target_compile_options(quiver_program INTERFACE -march=${QUIVER_MARCH} -Wall -Wextra -Wpedantic)
-target_compile_definitions(quiver_program INTERFACE "QUIVER_SHARED_DATA=\"${QUIVER_SHARED_DATA}\"")
+target_compile_definitions(quiver_program INTERFACE "QUIVER_SHARED_DATA=\"${QUIVER_SHARED_DATA}\""
+                                                    "QUIVER_MODELS=\"${QUIVER_MODELS}\"")
 
 target_link_libraries(quiver_runtime PRIVATE quiver_program)
 add_library(library::runtime INTERFACE IMPORTED)

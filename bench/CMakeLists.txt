@@ -22,6 +22,7 @@ set(runtime_scheduling_libraries taskflow tbb runtime)
 set(parallel_libraries taskflow tbb)
 set(sgemm_libraries onednn)
 set(onnx_libraries onnxruntime runtime protozero)
+set(models_libraries ${onnx_libraries} json)
 set(vad_libraries ${onnx_libraries} sndfile samplerate json)
 
 include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples" "${PROJECT_SOURCE_DIR}/tests")

@@ -62,11 +62,12 @@ class contestant {
 /// What a race is about, and how long it lasts.
 struct work {
   std::string name;
-  double target = 0;     ///< the least speed, as a multiple of the fastest peer's; 0 if there is none
-  double items = 1;      ///< times are given for each of this many nodes, steps or chunks in a run
-  double flops = 0;      ///< in a run; if given, rates are printed too
-  int rounds = 41;       ///< how many turns each contestant has
-  double turn_ns = 2e6;  ///< the least length of a turn
+  double target = 0;                ///< the least speed, as a multiple of the fastest peer's; 0 if there is none
+  double items = 1;                 ///< times are given for each of this many nodes, steps or chunks in a run
+  double flops = 0;                 ///< in a run; if given, rates are printed too
+  int rounds = 41;                  ///< how many turns each contestant has
+  double turn_ns = 2e6;             ///< the least length of a turn
+  void (*before_turn)() = nullptr;  ///< as to wait for the last contestant's threads to stop spinning
 };
 
 /// The sample that this share of them, which is below 1, does not exceed.
@@ -77,6 +78,12 @@ inline double percentile(std::vector<double> samples, double share) {
 }
 
 inline double median(std::vector<double> samples) { return percentile(std::move(samples), 0.5); }
+
+/// Of two contestants' times within each round.
+inline double median_ratio(std::vector<double> above, const std::vector<double>& below) {
+  std::ranges::transform(above, below, above.begin(), std::divides{});
+  return median(std::move(above));
+}
 
 /// The nanoseconds that a run took, by contestant and then by round.
 inline std::vector<std::vector<double>> take_turns(const work& what, const std::vector<contestant>& contestants) {
@@ -90,6 +97,7 @@ inline std::vector<std::vector<double>> take_turns(const work& what, const std::
   for (std::size_t round = 0; std::cmp_less(round, what.rounds); ++round) {
     for (std::size_t turn = 0; turn < contestants.size(); ++turn) {
       const std::size_t i = (round + turn) % contestants.size();
+      if (what.before_turn != nullptr) what.before_turn();
       static_cast<void>(contestants[i].time(runs[i] / 8));  // takes the caches back from the one before
       samples[i].push_back(contestants[i].time(runs[i]) / static_cast<double>(runs[i]));
     }
@@ -125,10 +133,7 @@ class report {
       fmt::print("  {:<36}{:14.2f} ns{}\n", contestants[i].name(), ns / what.items, rate);
     }
     if (fastest == 0) return 0;
-    std::vector<double> ratios(samples[0].size());
-    std::transform(samples[fastest].begin(), samples[fastest].end(), samples[0].begin(), ratios.begin(),
-                   std::divides{});
-    const double ratio = median(ratios);
+    const double ratio = median_ratio(samples[fastest], samples[0]);
     const std::string verdict =
         fmt::format("; the target of {}x is {}", what.target, ratio >= what.target ? "met" : "MISSED");
     fmt::print("  {:.3f}x the speed of {}{}\n", ratio, contestants[fastest].name(), what.target > 0 ? verdict : "");

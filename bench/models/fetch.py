@@ -102,7 +102,6 @@ def whisper_encoder(job: Job) -> list[Feed]:
 
 
 def distilgpt2(job: Job) -> list[Feed]:
-    """The cases are a prompt with an empty cache, and the step after it."""
     import exports
 
     prompt = exports.distilgpt2(job.model, job.exporter)
@@ -149,18 +148,21 @@ class Recipe:
     tolerance: float
     """How far a number may be from ONNX Runtime's, beyond 1e-4 of its size."""
     exporter: str = ""
+    quantised: bool = False
+    decodes: bool = False
+    """It is a language model, whose cases are a prompt and the step after it."""
 
 
 RECIPES = {
     "minilm": Recipe(minilm, 1e-4),
-    "minilm_int8": Recipe(lambda job: minilm(job, "onnx/model_quantized.onnx"), 0.5),
+    "minilm_int8": Recipe(lambda job: minilm(job, "onnx/model_quantized.onnx"), 0.5, quantised=True),
     "piper": Recipe(piper, 1e-3),
     "resnet18": Recipe(resnet18, 1e-4, "torchscript"),
     "mobilenet_v2": Recipe(mobilenet_v2, 1e-4, "dynamo"),
     "whisper_encoder": Recipe(whisper_encoder, 2e-3, "dynamo"),
-    "distilgpt2": Recipe(distilgpt2, 1e-3, "torchscript"),
-    "resnet18_qdq": Recipe(lambda job: quantised_resnet18(job, "QDQ"), 0.5),
-    "resnet18_qlinear": Recipe(lambda job: quantised_resnet18(job, "QOperator"), 0.5),
+    "distilgpt2": Recipe(distilgpt2, 1e-3, "torchscript", decodes=True),
+    "resnet18_qdq": Recipe(lambda job: quantised_resnet18(job, "QDQ"), 0.5, quantised=True),
+    "resnet18_qlinear": Recipe(lambda job: quantised_resnet18(job, "QOperator"), 0.5, quantised=True),
 }
 
 
@@ -188,7 +190,14 @@ def fetch(name: str, folder: Path, exporter: str | None) -> None:
     for index, (feed, results) in enumerate(zip(feeds, run(job.model, feeds), strict=True)):
         write_values(folder / f"test_data_set_{index}", "input", ((port, feed[port]) for port in order))
         write_values(folder / f"test_data_set_{index}", "output", results.items())
-    facts = {"atol": recipe.tolerance, "rtol": 1e-4, "costs": costs(job.model, feeds)}
+    facts = {
+        "atol": recipe.tolerance,
+        "rtol": 1e-4,
+        "norm_tolerance": 0.1 if recipe.quantised else 1e-3,
+        "quantised": recipe.quantised,
+        "decodes": recipe.decodes,
+        "costs": costs(job.model, feeds),
+    }
     (folder / "data.json").write_text(json.dumps(facts) + "\n")
 
 

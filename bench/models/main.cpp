@@ -1,0 +1,193 @@
+// The models that fetch.py gets, beside ONNX Runtime. docs/models.md has the method.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <cstdio>
+#include <ctime>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "footprint.hpp"
+#include "measure.hpp"
+#include "options.hpp"
+#include "peaks.hpp"
+#include "sides.hpp"
+#include "workload.hpp"
+
+namespace {
+
+/// Waits until no thread of this process is spinning, or a second has passed.
+void let_threads_sleep() {
+  for (int k = 0; k < 200; ++k) {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds{5});
+    if (std::clock() - before < CLOCKS_PER_SEC / 2000) return;
+  }
+}
+
+/// The norm of their difference, as a share of the norm of `wanted`.
+double relative_error(std::span<const float> got, std::span<const float> wanted) {
+  const auto squared_gap = [](double a, double b) { return (a - b) * (a - b); };
+  if (got.size() != wanted.size()) return INFINITY;
+  return std::sqrt(std::inner_product(got.begin(), got.end(), wanted.begin(), 0.0, std::plus{}, squared_gap) /
+                   std::inner_product(wanted.begin(), wanted.end(), wanted.begin(), 0.0));
+}
+
+class races {
+ public:
+  bench::report report;
+
+  explicit races(const options& asked) : asked_(asked) {}
+
+  void footprints() {
+    fmt::print("{:<26}{:>23}{:>23}{:>23}\n", "A fresh process", "load, ms", "first pass, ms", "peak memory, MiB");
+    fmt::print("{:<18}{:>8}{:>12}{:>11}{:>12}{:>11}{:>12}{:>11}\n", "", "threads", "Quiver", "ORT", "Quiver", "ORT",
+               "Quiver", "ORT");
+    for (const int threads : asked_.threads) {
+      each_model([&](const std::filesystem::path& folder) {
+        std::vector<footprint> ours;
+        std::vector<footprint> theirs;
+        for (int round = 0; round < (asked_.brief ? 1 : 3); ++round) {
+          if (asked_.quiver) ours.push_back(footprint::of<quiver_side>(folder, threads));
+          if (asked_.peer) theirs.push_back(footprint::of<peer_side>(folder, threads));
+        }
+        fmt::print("{:<18}{:8}", folder.filename().string(), threads);
+        for (const auto figure : {&footprint::load_ms, &footprint::first_pass_ms, &footprint::peak_mib})
+          fmt::print("{:>12}{:>11}", median_text(ours, figure), median_text(theirs, figure));
+        fmt::print("\n");
+      });
+    }
+  }
+
+  void speeds(int threads) {
+    const peaks most{threads};
+    fmt::print("\nThreads: {}. Peaks: {:.0f} GFLOP/s in float32, {:.1f} GB/s from memory.\n", threads, most.flops,
+               most.bytes);
+    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>14}{:>6}  {:<12}{:>9}\n", "A run, in ms", "Quiver", "ORT", "speed",
+               "Quiver's share", "ORT's", "of the peak", "error");
+    std::vector<double> logs;
+    std::size_t unquantised = 0;
+    each_model([&](const std::filesystem::path& folder) {
+      const workload work{folder};
+      unquantised += work.quantised ? 0 : 1;
+      if (const double ratio = race_model(work, threads, most); ratio > 0 && !work.quantised)
+        logs.push_back(std::log(ratio));
+    });
+    if (logs.size() < 2) return;
+    fmt::print("{:<46}{:7.3f}x\n", fmt::format("geometric mean of {} of {} float32 models", logs.size(), unquantised),
+               std::exp(std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size())));
+  }
+
+ private:
+  /// One model's failure does not stop the others.
+  void each_model(const std::function<void(const std::filesystem::path&)>& measure) {
+    for (const std::filesystem::path& folder : asked_.models) {
+      try {
+        measure(folder);
+      } catch (const std::exception& failure) {
+        report.check(fmt::format("{}: {}", folder.filename().string(), failure.what()), false);
+      }
+      std::fflush(stdout);
+    }
+  }
+
+  static std::string median_text(const std::vector<footprint>& all, double footprint::* figure) {
+    std::vector<double> values(all.size());
+    std::ranges::transform(all, values.begin(), figure);
+    return all.empty() ? "-" : fmt::format("{:.0f}", bench::median(values));
+  }
+
+  /// Checks every output of every sample, and gives the largest relative error.
+  template <class Side>
+  double check(const workload& work, Side& side, const char* who) {
+    double worst = 0;
+    for (const sample& one : work.samples) {
+      const auto outputs = side.run(one.inputs_for<Side>());
+      const std::vector<rt::datum> wanted = one.read("output");
+      for (std::size_t k = 0; k < outputs.size(); ++k) {
+        const rt::datum got = quiver_side::over(Side::view(outputs[k]));
+        const std::string where = fmt::format("{}, {}, output {}", who, one.folder.string(), k);
+        const std::string wrong = difference(got, wanted.at(k), work.within);
+        const double error = relative_error(got.elements<float>(), wanted[k].elements<float>());
+        if (report.check(fmt::format("{}: {}", where, wrong), wrong.empty()))
+          report.check(fmt::format("{}: the relative error is {:.2g}", where, error), error <= work.norm_within);
+        worst = std::max(worst, error);
+      }
+    }
+    return worst;
+  }
+
+  /// Gives Quiver's speed as a multiple of ONNX Runtime's, or 0 if one ran alone.
+  double race_model(const workload& work, int threads, const peaks& most) {
+    std::optional<quiver_side> ours;
+    std::optional<peer_side> theirs;
+    const double error = asked_.quiver ? check(work, ours.emplace(work.model(), threads), "Quiver") : 0;
+    if (asked_.peer) check(work, theirs.emplace(work.model(), threads), "ONNX Runtime");
+    if (ours && theirs && work.decodes)
+      report.check(work.name + ": the tokens differ", work.pass(*ours) == work.pass(*theirs));
+
+    const auto race = [&](const workload& part) {
+      std::vector<bench::contestant> sides;
+      if (ours) sides.emplace_back("Quiver", [&] { part.pass(*ours); });
+      if (theirs) sides.emplace_back("ONNX Runtime", [&] { part.pass(*theirs); });
+      const bench::work turns{.name = part.name,
+                              .rounds = asked_.rounds,
+                              .turn_ns = asked_.brief ? 2e7 : 5e7,
+                              .before_turn = threads > 1 ? let_threads_sleep : nullptr};
+      return print_row(part, bench::take_turns(turns, sides), most);
+    };
+    const double ratio = race(work);
+    fmt::print("{:>9}\n", ours ? fmt::format("{:.1e}", error) : "-");
+    for (std::size_t k = 0; asked_.each && k < work.samples.size(); ++k) {
+      race(work.only(work.samples[k]));
+      fmt::print("\n");
+    }
+    return ratio;
+  }
+
+  /// The share is of whichever peak would take longer over the pass.
+  [[nodiscard]] double print_row(const workload& work, const std::vector<std::vector<double>>& ns,
+                                 const peaks& most) const {
+    const double computing = work.least().flops / most.flops;
+    const double reading = work.least().bytes / most.bytes;
+    const auto time = [&](bool ran, const std::vector<double>& passes) {
+      return ran ? fmt::format("{:.3f}", bench::median(passes) / 1e6 / work.runs()) : "-";
+    };
+    const auto share = [&](bool ran, const std::vector<double>& passes) {
+      return ran ? fmt::format("{:.0f}%", 100 * std::max(computing, reading) / bench::median(passes)) : "-";
+    };
+    const double ratio = ns.size() == 2 ? bench::median_ratio(ns[1], ns[0]) : 0;
+    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>14}{:>6}  {:<12}", work.name, time(asked_.quiver, ns.front()),
+               time(asked_.peer, ns.back()), ratio > 0 ? fmt::format("{:.3f}x", ratio) : "-",
+               share(asked_.quiver, ns.front()), share(asked_.peer, ns.back()),
+               computing >= reading ? "arithmetic" : "bandwidth");
+    return ratio;
+  }
+
+  options asked_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::optional<options> asked = options::from({argv + 1, argv + argc});
+  if (!asked) return std::fputs(options::usage, stderr), 2;
+  races all{*asked};
+  if (asked->footprint) all.footprints();  // first, while this process is small
+  for (const int threads : asked->threads) {
+    if (asked->speed) all.speeds(threads);
+  }
+  return all.report.exit_status();
+} catch (const std::exception& failure) {
+  static_cast<void>(std::fprintf(stderr, "models: %s\n", failure.what()));
+  return 1;
+}
