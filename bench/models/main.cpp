@@ -72,7 +72,7 @@ class races {
     const peaks most{threads};
     fmt::print("\nThreads: {}. Peaks: {:.0f} GFLOP/s in float32, {:.1f} GB/s from memory.\n", threads, most.flops,
                most.bytes);
-    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>14}{:>6}  {:<12}{:>9}\n", "A run, in ms", "Quiver", "ORT", "speed",
+    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>16}{:>6}  {:<12}{:>9}\n", "A run, in ms", "Quiver", "ORT", "speed",
                "Quiver's share", "ORT's", "of the peak", "error");
     std::vector<double> logs;
     std::size_t unquantised = 0;
@@ -166,7 +166,7 @@ class races {
       return ran ? fmt::format("{:.0f}%", 100 * std::max(computing, reading) / bench::median(passes)) : "-";
     };
     const double ratio = ns.size() == 2 ? bench::median_ratio(ns[1], ns[0]) : 0;
-    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>14}{:>6}  {:<12}", work.name, time(asked_.quiver, ns.front()),
+    fmt::print("{:<26}{:>10}{:>10}{:>8}{:>16}{:>6}  {:<12}", work.name, time(asked_.quiver, ns.front()),
                time(asked_.peer, ns.back()), ratio > 0 ? fmt::format("{:.3f}x", ratio) : "-",
                share(asked_.quiver, ns.front()), share(asked_.peer, ns.back()),
                computing >= reading ? "arithmetic" : "bandwidth");

@@ -71,8 +71,9 @@ class peer_side {
   static qv::tensor_view view(const value& of) {
     const auto type = of.GetTensorTypeAndShapeInfo();
     if (type.GetElementType() != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) fail("an output is not float32");
-    const std::vector<std::int64_t> extents = type.GetShape();
-    return {{qv::dtype::float32, qv::shape{extents}}, of.GetTensorRawData()};
+    qv::shape extents;
+    for (const std::int64_t extent : type.GetShape()) extents.push_back(extent);
+    return {{qv::dtype::float32, extents}, of.GetTensorRawData()};
   }
 
   std::vector<value> run(std::span<const value> inputs) {

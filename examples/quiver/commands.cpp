@@ -82,7 +82,7 @@ void run(const request& asked) {
   }
 }
 
-void bench(const request& asked) {
+void benchmark(const request& asked) {
   const session shared{asked};
   const progress line{"loading"};
   std::optional<rt::model> loaded;

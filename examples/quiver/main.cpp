@@ -100,7 +100,7 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& misuse) {
     return app.exit(misuse) == 0 ? 0 : 2;
   }
-  (running ? run : timing ? bench : checking ? check : inspect)(asked);
+  (running ? run : timing ? benchmark : checking ? check : inspect)(asked);
   if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
 } catch (const std::exception& failure) {
   static_cast<void>(std::fflush(stdout));

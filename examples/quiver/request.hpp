@@ -30,6 +30,6 @@ inline std::vector<std::string> stage_names() {
 // The commands. Each throws if it fails.
 
 void run(const request& asked);
-void bench(const request& asked);
+void benchmark(const request& asked);
 void check(const request& asked);
 void inspect(const request& asked);
