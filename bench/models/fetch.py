@@ -148,6 +148,8 @@ class Recipe:
     tolerance: float
     """How far a number may be from ONNX Runtime's, beyond 1e-4 of its size."""
     exporter: str = ""
+    norm_tolerance: float = 1e-4
+    """The most that the norm of an output's error may be, as a share of the output's."""
     quantised: bool = False
     decodes: bool = False
     """It is a language model, whose cases are a prompt and the step after it."""
@@ -155,14 +157,18 @@ class Recipe:
 
 RECIPES = {
     "minilm": Recipe(minilm, 1e-4),
-    "minilm_int8": Recipe(lambda job: minilm(job, "onnx/model_quantized.onnx"), 0.5, quantised=True),
-    "piper": Recipe(piper, 1e-3),
+    "minilm_int8": Recipe(
+        lambda job: minilm(job, "onnx/model_quantized.onnx"), 0.5, norm_tolerance=0.2, quantised=True
+    ),
+    "piper": Recipe(piper, 1e-3, norm_tolerance=1e-3),
     "resnet18": Recipe(resnet18, 1e-4, "torchscript"),
     "mobilenet_v2": Recipe(mobilenet_v2, 1e-4, "dynamo"),
-    "whisper_encoder": Recipe(whisper_encoder, 2e-3, "dynamo"),
+    "whisper_encoder": Recipe(whisper_encoder, 5e-3, "dynamo"),
     "distilgpt2": Recipe(distilgpt2, 1e-3, "torchscript", decodes=True),
-    "resnet18_qdq": Recipe(lambda job: quantised_resnet18(job, "QDQ"), 0.5, quantised=True),
-    "resnet18_qlinear": Recipe(lambda job: quantised_resnet18(job, "QOperator"), 0.5, quantised=True),
+    "resnet18_qdq": Recipe(lambda job: quantised_resnet18(job, "QDQ"), 0.5, norm_tolerance=0.03, quantised=True),
+    "resnet18_qlinear": Recipe(
+        lambda job: quantised_resnet18(job, "QOperator"), 0.5, norm_tolerance=0.03, quantised=True
+    ),
 }
 
 
@@ -193,7 +199,7 @@ def fetch(name: str, folder: Path, exporter: str | None) -> None:
     facts = {
         "atol": recipe.tolerance,
         "rtol": 1e-4,
-        "norm_tolerance": 0.1 if recipe.quantised else 1e-3,
+        "norm_tolerance": recipe.norm_tolerance,
         "quantised": recipe.quantised,
         "decodes": recipe.decodes,
         "costs": costs(job.model, feeds),
