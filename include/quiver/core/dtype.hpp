@@ -9,7 +9,8 @@
 
 namespace quiver {
 
-/// The type of a tensor's elements. `float16` and `bfloat16` occur in files only: loading converts them.
+/// The type of a tensor's elements. `float16` and `bfloat16` are for storage: a run-time graph can move and cast them,
+/// and a static one converts them as it loads.
 enum class dtype : std::uint8_t {
   boolean,
   int8,
@@ -55,6 +56,7 @@ template <dtype Type>
 using element_t = std::tuple_element_t<static_cast<std::size_t>(Type), element_types>;
 
 constexpr bool is_floating(dtype type) { return type >= dtype::float32; }
+constexpr bool is_short_float(dtype type) { return type >= dtype::float16; }
 constexpr bool is_integer(dtype type) { return type != dtype::boolean && !is_floating(type); }
 
 }  // namespace detail

@@ -68,6 +68,13 @@ struct short_float {
 using float16 = short_float<10>;
 using bfloat16 = short_float<7>;
 
+/// The number that 16 bits stand for in one of those two dtypes.
+constexpr float short_float_of(dtype type, index bits) {
+  const auto own = static_cast<std::uint16_t>(bits);
+  return static_cast<float>(type == dtype::float16 ? static_cast<double>(std::bit_cast<float16>(own))
+                                                   : static_cast<double>(std::bit_cast<bfloat16>(own)));
+}
+
 /// Calls `visitor` with a zero of the C++ type that stands for a floating dtype.
 template <class Visitor>
 auto visit_floating(dtype type, Visitor visitor) {

@@ -15,6 +15,7 @@
 #include <range/v3/view/stride.hpp>
 
 #include <quiver/core/expression.hpp>
+#include <quiver/core/floating.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/text.hpp>
 #include <quiver/ir/builder.hpp>
@@ -44,6 +45,8 @@ inline std::string spell_number(dtype type, index bits) {
     case dtype::boolean: return fmt::to_string(bits != 0);
     case dtype::float32: return fmt::to_string(from_bits<float>(bits));
     case dtype::float64: return fmt::to_string(from_bits<double>(bits));
+    case dtype::float16:
+    case dtype::bfloat16: return fmt::to_string(short_float_of(type, bits));
     case dtype::uint64: return fmt::to_string(from_bits<std::uint64_t>(bits));
     default: return fmt::to_string(bits);
   }

@@ -94,11 +94,9 @@ inline constexpr int most_elements_shown = 8;
 /// Its type, and its elements if they are few.
 inline std::string spell_datum(const datum& one) {
   if (!one.numeric() || one.type().shape.size() > most_elements_shown) return std::string{described_as(one).view()};
-  return visit_element(one.type().dtype, [&]<class T>(T) {
-    words_list numbers;
-    for (const T number : one.elements<T>()) numbers.push_back(spell_number(dtype_of<T>, bits_of(number)));
-    return spell_call(spelled(one.type()), numbers);
-  });
+  words_list numbers;
+  for (const index bits : bits_in(one)) numbers.push_back(spell_number(one.type().dtype, bits));
+  return spell_call(spelled(one.type()), numbers);
 }
 
 inline std::string spell_setting(std::int64_t number) { return fmt::to_string(number); }

@@ -31,6 +31,7 @@ constexpr bool broadcast_into(shape& whole, const shape& part) {
 /// Why `op` is not defined on elements of `type`, or null.
 constexpr const char* misfit(scalar_op op, dtype type) {
   using enum scalar_op;
+  if (op != cast && is_short_float(type)) return "is not defined on 16-bit floats; use qv::cast";
   if (op == cast || op == where || op == minimum || op == maximum || is_comparison(op)) return nullptr;
   if (op == bit_not || (op >= bit_and && op <= bit_xor)) return is_floating(type) ? "needs integers or bool" : nullptr;
   if (op == shift_left || op == shift_right) return is_integer(type) ? nullptr : "needs integers";
@@ -80,8 +81,13 @@ constexpr id logical_not(graph_builder& b, id x) {
   return require(b, b.dtype_of_value(x) == dtype::boolean, "needs bool") ? unary(b, x, scalar_op::bit_not) : nothing;
 }
 
+/// A 16-bit float has kernels only to and from `float` and `double`.
 constexpr id cast(graph_builder& b, id x, dtype to) {
-  return b.dtype_of_value(x) == to ? b.alias(x) : map(b, scalar_op::cast, {x}, to);
+  const dtype from = b.dtype_of_value(x);
+  if (from == to) return b.alias(x);
+  const dtype other = is_short_float(to) ? from : is_short_float(from) ? to : dtype::float32;
+  if (other != dtype::float32 && other != dtype::float64) x = map(b, scalar_op::cast, {x}, dtype::float64);
+  return map(b, scalar_op::cast, {x}, to);
 }
 
 constexpr id where(graph_builder& b, id condition, id x, id y) {

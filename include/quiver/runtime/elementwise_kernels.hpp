@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <quiver/core/floating.hpp>
 #include <quiver/kernels/steps.hpp>
 #include <quiver/ops/elementwise.hpp>
 #include <quiver/runtime/interpreter.hpp>
@@ -33,6 +34,24 @@ constexpr step_kernels step_for() {
   }
 }
 
+/// A cast between two of the four floating types.
+template <class To, class From>
+constexpr step_kernels floating_cast() {
+  constexpr step_function on_many = [](void* y, const void* x, const void*, const void*, index count, unsigned dense) {
+    const kernels::step_argument<From> from{x, dense, 1};
+    for (index i = 0; i < count; ++i) static_cast<To*>(y)[i] = static_cast<To>(static_cast<double>(*from.at(i)));
+  };
+  return {on_many, [](const actor& self, activation& now) {
+            return *self.at<To>(now, 0) = static_cast<To>(static_cast<double>(*self.at<From>(now, 1))), true;
+          }};
+}
+
+/// The `step_finder` of a 16-bit float, whose only steps widen it.
+template <class Short>
+step_kernels find_widening(scalar_op /*op*/, dtype result, kernels::contraction /*contracted*/) {
+  return result == dtype::float32 ? floating_cast<float, Short>() : floating_cast<double, Short>();
+}
+
 /// A `step_finder`.
 template <class T>
 step_kernels find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::contraction contracted) {
@@ -41,6 +60,10 @@ step_kernels find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::con
     if (contracted == sum) return {kernels::step_on_packets<scalar_op::add, T, T, T, sum>};
     if (contracted == product_first) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_first>};
     if (contracted == product_last) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_last>};
+  }
+  if constexpr (std::is_floating_point_v<T>) {
+    if (result == dtype::float16) return floating_cast<float16, T>();
+    if (result == dtype::bfloat16) return floating_cast<bfloat16, T>();
   }
   if (op == scalar_op::cast)
     return visit_element(result, []<class To>(To) { return step_for<scalar_op::cast, T, To>(); });
@@ -74,10 +97,18 @@ inline result<actor_ptr> link_map(const kernel_site& at) {
   });
 }
 
+inline void add_steps(runtime::registry& to, dtype type, step_finder find) {
+  to.steps[static_cast<std::size_t>(type)] = find;
+  add_primitive(to, opcode::map, type, link_map);
+}
+
 }  // namespace quiver::detail::inline QUIVER_ISA::rt
 
 template <quiver::element T>
 void quiver::runtime::add_elementwise_kernels(registry& to) {
-  to.steps[static_cast<std::size_t>(dtype_of<T>)] = detail::rt::find_step<T>;
-  detail::rt::add_primitive<T>(to, detail::opcode::map, detail::rt::link_map);
+  detail::rt::add_steps(to, dtype_of<T>, detail::rt::find_step<T>);
+  if constexpr (std::is_same_v<T, float>) {
+    detail::rt::add_steps(to, dtype::float16, detail::rt::find_widening<detail::float16>);
+    detail::rt::add_steps(to, dtype::bfloat16, detail::rt::find_widening<detail::bfloat16>);
+  }
 }

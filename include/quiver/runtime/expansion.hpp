@@ -21,13 +21,24 @@ namespace quiver::detail::inline QUIVER_ISA::rt {
 /// In a plan, the type of a value that is a whole datum: a list, an object, or a tensor whose shape depends on data.
 inline constexpr value_type handle_type{type_kind::object, &descriptor_of<datum>};
 
-/// Calls `visit` with a zero of the C++ type of a dtype that kernels work on.
+/// Calls `visit` with a zero of the C++ type of a dtype that kernels work on. For a 16-bit float, that is its bits'.
 template <std::size_t K = 0>
 auto visit_element(dtype type, const auto& visit) {
+  if (K == 0 && is_short_float(type)) type = dtype::uint16;
   if constexpr (K + 1 < std::tuple_size_v<element_types>) {
     if (static_cast<std::size_t>(type) != K) return visit_element<K + 1>(type, visit);
   }
   return visit(std::tuple_element_t<K, element_types>{});
+}
+
+/// A numeric datum's elements, as the attributes of a constant.
+inline table<index> bits_in(const datum& from) {
+  table<index> bits;
+  const index count = from.numeric() ? from.type().shape.size() : 0;
+  visit_element(from.type().dtype, [&]<class T>(T) {
+    for (index i = 0; i < count; ++i) bits.push(bits_of(static_cast<const T*>(from.data())[i]));
+  });
+  return bits;
 }
 
 /// A numeric datum's elements, converted as `cast` does. Any other has none.
@@ -35,6 +46,10 @@ template <class To>
 std::vector<To> elements_as(const datum& from) {
   std::vector<To> all;
   if (!from.numeric()) return all;
+  if (is_short_float(from.type().dtype)) {
+    for (const index bits : bits_in(from)) all.push_back(kernels::convert<To>(short_float_of(from.type().dtype, bits)));
+    return all;
+  }
   visit_element(from.type().dtype, [&]<class T>(T) {
     for (const T number : from.elements<T>()) all.push_back(kernels::convert<To>(number));
   });
@@ -48,10 +63,7 @@ inline id add_empty(graph_builder& b, const tensor_type& type) {
 
 /// A constant with a numeric datum's elements.
 inline id add_constant(graph_builder& b, const datum& from) {
-  table<index> bits;
-  visit_element(from.type().dtype, [&]<class T>(T) {
-    for (const T number : from.elements<T>()) bits.push(bits_of(number));
-  });
+  const table<index> bits = bits_in(from);
   return bits.size == 0 ? add_empty(b, from.type()) : b.constant(from.type(), bits);
 }
 

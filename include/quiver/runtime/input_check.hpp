@@ -78,12 +78,12 @@ class input_check {
 
   static bool fits(const runtime::port& port, const datum& one) {
     if (!one.numeric()) return !port.dtype && one.kind() != datum_kind::partial;
-    if (one.kind() == datum_kind::scalar && !port.dtype && !port.shape) return one.type().dtype <= dtype::float64;
+    if (one.kind() == datum_kind::scalar && !port.dtype && !port.shape) return true;
     return one.kind() == datum_kind::scalar ? fits(port, one.type()) : fits(port, datum_access::cell_of(one).type);
   }
 
   static bool fits(const runtime::port& port, const tensor_type& type) {
-    if (type.dtype != port.dtype.value_or(type.dtype) || type.dtype > dtype::float64) return false;
+    if (type.dtype != port.dtype.value_or(type.dtype)) return false;
     if (!port.shape) return true;
     if (type.shape.rank != std::ssize(*port.shape)) return false;
     for (int axis = 0; const runtime::extent& wanted : *port.shape) {

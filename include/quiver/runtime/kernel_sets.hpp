@@ -9,11 +9,11 @@
 
 namespace quiver::inline QUIVER_ISA::runtime {
 
-/// Arithmetic, comparisons, activations, and casts from `T`.
+/// Arithmetic, comparisons, activations, and casts from `T`. Those for `float` cast the 16-bit floats too.
 template <element T>
 void add_elementwise_kernels(registry& to);
 
-/// Slices, joins, transpositions, pads and gathers.
+/// Slices, joins, transpositions, pads and gathers. Those for `std::uint16_t` move the 16-bit floats too.
 template <element T>
 void add_movement_kernels(registry& to);
 
@@ -46,9 +46,13 @@ registry all_kernels() {
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
+inline void add_primitive(runtime::registry& to, opcode op, dtype type, result<actor_ptr> (*link)(const kernel_site&)) {
+  to.add({.key = {std::string{name_of(op)}, type, std::string{runtime::built_in}}, .primitive = link});
+}
+
 template <element T>
 void add_primitive(runtime::registry& to, opcode op, result<actor_ptr> (*link)(const kernel_site&)) {
-  to.add({.key = {std::string{name_of(op)}, dtype_of<T>, std::string{runtime::built_in}}, .primitive = link});
+  add_primitive(to, op, dtype_of<T>, link);
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

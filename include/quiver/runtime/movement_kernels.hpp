@@ -99,15 +99,21 @@ inline result<actor_ptr> link_set_row(const kernel_site& at) {
   });
 }
 
+template <class Bits>
+void add_movements(runtime::registry& to, dtype type) {
+  using enum opcode;
+  for (const opcode op : {broadcast, transpose, slice, concat, pad}) add_primitive(to, op, type, link_movement<Bits>);
+  add_primitive(to, gather, type, link_gather<Bits>);
+  add_primitive(to, get_row, type, link_get_row);
+  add_primitive(to, set_row, type, link_set_row);
+}
+
 }  // namespace quiver::detail::inline QUIVER_ISA::rt
 
 template <quiver::element T>
 void quiver::runtime::add_movement_kernels(registry& to) {
-  using bits = detail::simd::unsigned_of<T>;
-  using enum detail::opcode;
-  for (const detail::opcode op : {broadcast, transpose, slice, concat, pad})
-    detail::rt::add_primitive<T>(to, op, detail::rt::link_movement<bits>);
-  detail::rt::add_primitive<T>(to, gather, detail::rt::link_gather<bits>);
-  detail::rt::add_primitive<T>(to, get_row, detail::rt::link_get_row);
-  detail::rt::add_primitive<T>(to, set_row, detail::rt::link_set_row);
+  detail::rt::add_movements<detail::simd::unsigned_of<T>>(to, dtype_of<T>);
+  if constexpr (dtype_of<T> == dtype::uint16) {
+    for (const dtype type : {dtype::float16, dtype::bfloat16}) detail::rt::add_movements<T>(to, type);
+  }
 }

@@ -68,7 +68,7 @@ struct step_kernels {
 /// Finds one dtype's. For `where`, that is the result's dtype, and otherwise the arguments'.
 using step_finder = step_kernels (*)(scalar_op op, dtype result, kernels::contraction contracted);
 
-/// One way to carry out an operator, by exactly one of these.
+/// One way to carry out an operator, by one of these. Beside `composed`, `custom` stands in for its `expand`.
 struct candidate {
   runtime::kernel_key key;
   const definition* composed = nullptr;

@@ -212,7 +212,7 @@ class specialiser {
   static bool fits_in(const tensor_type& type, index limit) {
     index bytes = size_of(type.dtype);
     for (const index extent : type.shape) bytes = times(bytes, std::max<index>(extent, 1));
-    return is_storable(type) && type.dtype <= dtype::float64 && bytes <= std::min(limit, index{1} << 46);
+    return is_storable(type) && bytes <= std::min(limit, index{1} << 46);
   }
 
   void pass_on(const node& n) {
@@ -287,9 +287,7 @@ class specialiser {
     }
     begin(n);
     b.call(n.label, location::nowhere(), shown, [&] {
-      (chosen == nullptr             ? what.expand(e)
-       : chosen->composed != nullptr ? chosen->composed->expand(e)
-                                     : chosen->custom(e));
+      (chosen == nullptr ? what.expand(e) : chosen->custom ? chosen->custom(e) : chosen->composed->expand(e));
       for (int k = 0; k < e.outputs.size; ++k) {
         made_[n.outputs.first + k] = e.outputs[k];
         if (e.outputs[k] <= nothing && (n.region == model_region || f_.live.readers[n.outputs.first + k] > 0))
