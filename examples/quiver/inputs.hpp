@@ -18,11 +18,23 @@
 #include "request.hpp"
 #include "session.hpp"
 
-/// Calls `visit` with a zero of the C++ type for a dtype.
+/// Calls `visit` with a zero of the C++ type for a dtype, if there is one.
 void with_element(qv::dtype type, const auto& visit) {
   std::apply([&](auto... zeros) { ((qv::dtype_of<decltype(zeros)> == type ? visit(zeros) : void()), ...); },
              std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
                         std::uint32_t, std::uint64_t, float, double>{});
+}
+
+inline bool is_16_bit_float(qv::dtype type) { return type == qv::dtype::float16 || type == qv::dtype::bfloat16; }
+
+/// Floating-point elements, rounded to another floating type.
+inline rt::datum converted(const rt::datum& tensor, qv::dtype to) {
+  const qv::tensor_type type{to, tensor.type().shape};
+  qv::any_tensor from;
+  from.assign(tensor.view());
+  std::vector<std::byte> bytes(static_cast<std::size_t>(type.bytes()));
+  from.read(type, bytes.data()).value();
+  return rt::datum::copy({type, bytes.data()}).value();
 }
 
 /// A model's inputs, from what `--input` and `--shape` say of them.
@@ -121,6 +133,7 @@ class given_inputs {
   }
 
   static rt::datum invent(const qv::tensor_type& type, std::minstd_rand& random) {
+    if (is_16_bit_float(type.dtype)) return converted(invent({qv::dtype::float32, type.shape}, random), type.dtype);
     const std::int64_t limit = rt::options{}.memory_limit;
     if (type.shape.size() > limit / qv::size_of(type.dtype))
       fail("a {} is beyond the memory limit of {} bytes", type, limit);

@@ -49,6 +49,8 @@ inline std::string type_text(const rt::datum& one) {
 inline std::string difference(const rt::datum& got, const rt::datum& wanted, const tolerance& within) {
   if (type_text(got) != type_text(wanted))
     return fmt::format("wanted {}, and got {}", type_text(wanted), type_text(got));
+  if (wanted.numeric() && is_16_bit_float(wanted.type().dtype))
+    return difference(converted(got, qv::dtype::float32), converted(wanted, qv::dtype::float32), within);
   std::string found;
   for (std::size_t k = 0; k < wanted.items().size() && found.empty(); ++k) {
     found = difference(got.items()[k], wanted.items()[k], within);
@@ -88,9 +90,18 @@ inline std::vector<rt::datum> read_values(const std::filesystem::path& set, cons
   return all;
 }
 
+/// ONNX leaves the generator to each runtime, so another's numbers prove nothing.
+inline void refuse_if_random(const rt::graph& net, const std::string& difference) {
+  for (const std::string& op : rt::registry{}.missing_from(net)) {
+    if (op == "Bernoulli" || op == "Multinomial" || op.starts_with("Random"))
+      fail("{} draws other random numbers than the case's: {}", op, difference);
+  }
+}
+
 /// The first wrong output, or nothing. It throws if the case is refused.
 inline std::string try_case(const std::filesystem::path& folder, const session& shared) {
-  const rt::model model = shared.compile(qv::load_onnx(folder / "model.onnx").value());
+  const rt::graph net = qv::load_onnx(folder / "model.onnx").value();
+  const rt::model model = shared.compile(net);
   rt::instance instance = shared.instantiate(model);
   const tolerance within = tolerance::for_case(folder);
   auto sets = folders_in(folder);
@@ -101,8 +112,10 @@ inline std::string try_case(const std::filesystem::path& folder, const session& 
     std::vector<rt::datum> got(wanted.size());
     instance.run_on(read_values(set, "input", model.inputs()), got).value();
     for (std::size_t k = 0; k < got.size(); ++k) {
-      if (const std::string wrong = difference(got[k], wanted[k], within); !wrong.empty())
-        return fmt::format("{}: output {:?}: {}", set.filename().string(), model.outputs()[k].name, wrong);
+      const std::string wrong = difference(got[k], wanted[k], within);
+      if (wrong.empty()) continue;
+      if (type_text(got[k]) == type_text(wanted[k])) refuse_if_random(net, wrong);
+      return fmt::format("{}: output {:?}: {}", set.filename().string(), model.outputs()[k].name, wrong);
     }
   }
   return {};

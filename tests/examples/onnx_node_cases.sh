@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# onnx_node_cases.sh QUIVER_TOOL...
+# onnx_node_cases.sh [--package PYTHON] QUIVER_TOOL...
 #
-# Runs ONNX's node cases from Debian's libonnx-testdata. Exactly those in onnx_node_cases.txt must not pass, and each
-# in the way that it says.
+# Runs ONNX's node cases: those of Debian's libonnx-testdata, or those of the onnx package that PYTHON has. Exactly the
+# ones in the set's list must not pass, and each in the way that it says. One that is `random` may pass by chance.
 set -euo pipefail
 export LC_ALL=C
 
-readonly cases=/usr/share/libonnx-testdata/data/node list=${0%.sh}.txt
+cases=/usr/share/libonnx-testdata/data/node list=${0%.sh}.txt
+if [[ $1 == --package ]]; then
+  cases=$("$2" -c 'import onnx; print(onnx.__path__[0])')/backend/test/data/node list=${0%.sh}.package.txt
+  shift 2
+fi
 if [[ ! -d $cases ]]; then
   echo "SKIPPED: there is no $cases"
   exit 0
@@ -18,7 +22,8 @@ echo "$summary"
 [[ $summary =~ ^[1-9][0-9]*\ passed, ]]
 
 verdicts() { sed -nE 's#^(refused|wrong) +([^:]*/)?([^:/]+):.*#\1 \3#p' | sort; }
-if ! diff <(verdicts <"$list") <(verdicts <<<"$report"); then
+by_chance=$(sed -nE 's#^random +([^:]+):.*#^refused .*/\1: .* draws other random numbers#p' "$list")
+if ! diff <(verdicts <"$list") <(grep -v "${by_chance:-^passed}" <<<"$report" | verdicts); then
   grep -v ^passed <<<"$report"
   exit 1
 fi

@@ -1,3 +1,4 @@
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <cstdint>
@@ -208,6 +209,34 @@ TEST_CASE("compile lists every operator of an ONNX model that the registry lacks
                           {y}))) == R"(the registry lacks these operators: "Inner", "Odd", "own::Other")");
 }
 
+TEST_CASE("float16 is read by its bits, is rounded by a Cast, and goes through a Scan") {
+  const string halves = tensor("w", float16, {3}) + repeated<std::int64_t>(5, {0x3c00, 0xc100, 0x7bff});
+  CHECK(outcome(with_constant(halves)) == "float16[3] 1 -2.5 65504");
+  CHECK(outcome(model(graph({x},
+                            {node("Cast", {"x"}, {"h"}) + integer("to", float16),
+                             node("Cast", {"h"}, {"y"}) + integer("to", float32)},
+                            {y})),
+                {given({2}, {2049, 1e5})}) == "float32[2] 2048 inf");
+  const string negate = graph({value("a")}, {node("Neg", {"a"}, {"b"})}, {value("b")});
+  const string scan = node("Scan", {"w"}, {"y"}) + subgraph("body", negate) + integer("num_scan_inputs", 1) +
+                      list("scan_input_directions", {1});
+  CHECK(outcome(model(graph({}, {scan}, {y}, {halves}))) == "float16[3] -65504 2.5 -1");
+}
+
+TEST_CASE("a random operator draws anew in each run, and a seed makes that repeatable") {
+  const string draw = node("RandomUniform", {}, {"y"}) + list("shape", {4}) + attribute("seed", 1, "\x15" + raw({7}));
+  const rt::model seeded = compiled(qv::parse_onnx(support::bytes_of(model(graph({}, {draw}, {y}))))).value();
+  const auto two_runs = [&] {
+    rt::instance instance = seeded.instantiate();
+    std::array<std::vector<float>, 2> drawn;
+    for (auto& one : drawn) instance.run(one).value();
+    return drawn;
+  };
+  const auto drawn = two_runs();
+  CHECK(drawn[0] != drawn[1]);
+  CHECK(drawn == two_runs());
+}
+
 TEST_CASE("a wrong ONNX model is refused with the cause") {
   const string relu = node("Relu", {"x"}, {"y"});
   CHECK(outcome("") == "not an ONNX model: it is empty");
@@ -223,7 +252,9 @@ TEST_CASE("a wrong ONNX model is refused with the cause") {
   CHECK(outcome(with_node(relu, 99)) == containing("it is of opset 99"));
   CHECK(outcome(with_node(relu, 5)) == containing("it is of opset 5"));
   CHECK(outcome(with_node(relu, 6), {given({1}, {-1})}) == "float32[1] 0");
-  CHECK(outcome(with_constant(tensor("w", 10, {0}))) == R"(the tensor "w": the element type float16 is not supported)");
+  CHECK(outcome(with_constant(tensor("w", 22, {0}))) == R"(the tensor "w": the element type int4 is not supported)");
+  CHECK(outcome(with_node(node("Cast", {"x"}, {"y"}) + integer("to", 8))) ==
+        R"(the "Cast" node "y": the element type string is not supported)");
   CHECK(outcome(with_constant(floats("w", {1LL << 40, 1LL << 40}, {}))) == containing("overflows"));
   CHECK(outcome(with_constant(floats("w", {1LL << 32}, {1}))) == containing("takes 17179869184 bytes, and it has 4"));
   CHECK(outcome(with_constant(longs("w", {1LL << 31}, {1}))) == containing("takes 2147483648 elements, and it has 1"));

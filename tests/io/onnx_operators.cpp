@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
+#include <numbers>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -152,6 +155,61 @@ TEST_CASE("ONNX operators are right at the edges of their settings") {
          "float32[2, 1, 3, 1] 2 0 6 6 0 0; float32[1, 3, 1] 6 0 6");
 }
 
+TEST_CASE("ONNX operators compute 16-bit floats in float32, and give the types that ONNX states") {
+  const auto halves = [](const qv::shape& extents, const numbers& all) {
+    return rounded(qv::dtype::float16, extents, all);
+  };
+  const datum x = halves({3}, {2, -1, 2});
+  // float16 has no odd numbers above 2048, and bfloat16 none above 256.
+  expect({"ReduceSum", latest, {halves({3}, {2048, 1, 1})}}, "float16[1] 2050");
+  expect({"Add", latest, {halves({2}, {2048, 65504}), halves({2}, {3, 16})}}, "float16[2] 2052 inf");
+  expect({"Cast", latest, {list({257, 259})}, {{"to", 16}}}, "bfloat16[2] 256 260");
+  expect({"Cast", latest, {datum{2049.00001}}, {{"to", 10}}}, "float16 2050");  // by way of float32, it would be a tie
+  expect({"Cast", latest, {x}, {{"to", 3}}}, "int8[3] 2 -1 2");
+  expect({"CastLike", latest, {x, datum{0.0F}}}, "float32[3] 2 -1 2");
+  expect({"BitCast", latest, {halves({}, {0x1p-24})}, {{"to", 4}}}, "uint16 1");
+  expect({"Less", latest, {x, halves({}, {0})}}, "bool[3] 0 1 0");
+  expect({"Pow", latest, {tensor({1}, {2}), x}}, "float32[3] 4 0.5 4");
+  expect({"Gather", latest, {x, list({1, 0})}}, "float16[2] -1 2");
+  expect({"Unique", latest, {x}}, "float16[2] -1 2");
+  expect({"SplitToSequence", latest, {x, list({1, 2})}}, "(float16[1] 2; float16[2] -1 2)");
+  expect({"Range", latest, {halves({}, {1}), halves({}, {2}), halves({}, {0.5})}}, "float16[2] 1 1.5");
+  expect({"ConstantOfShape", latest, {list({2})}, {{"value", halves({1}, {-3})}}}, "float16[2] -3 -3");
+  expect({"OneHot", latest, {halves({1}, {1}), list({2}), tensor({2})}}, "float32[1, 2] 1 2");
+  expect({"LayerNormalization", latest, {halves({2}, {1, 5}), halves({2}, {1, 2})}, {{"epsilon", 0.0}}, 3},
+         "float16[2] -1 2; float32[1] 3; float32[1] 0.5");
+  expect({"DequantizeLinear", latest, {tensor<int>({1}, {1 << 20}), datum{0x1p-10F}}, {{"output_dtype", 10}}},
+         "float16[1] 1024");
+}
+
+TEST_CASE("ONNX's random operators have their distributions") {
+  static constexpr std::int64_t count = 20'000;
+  const auto draw = [](const node& one) { return qv::detail::rt::elements_as<double>(one.results().value()[0]); };
+  // Each share is within four standard errors of what it should be.
+  const auto check_share_below = [](const numbers& all, double edge, double share) {
+    REQUIRE(std::ssize(all) == count);
+    const auto below = std::ranges::count_if(all, [&](double one) { return one < edge; });
+    CHECK(std::abs((static_cast<double>(below) / count) - share) <= 4 * std::sqrt(share * (1 - share) / count));
+  };
+  const numbers normal =
+      draw({"RandomNormal", latest, {}, {{"shape", ints{count}}, {"mean", 5.0}, {"scale", 2.0}, {"seed", 1.0}}});
+  for (const double z : {-2.0, -1.0, 0.0, 0.5, 2.0})
+    check_share_below(normal, 5 + (2 * z), std::erfc(-z / std::numbers::sqrt2) / 2);
+  const numbers uniform =
+      draw({"RandomUniformLike", latest, {tensor({count})}, {{"low", -1.0}, {"high", 3.0}, {"seed", 2.0}}});
+  for (const double edge : {-1.0, 0.0, 2.5, 3.0}) check_share_below(uniform, edge, (edge + 1) / 4);
+  check_share_below(draw({"Bernoulli", latest, {tensor({count}, std::vector(count, 0.2F))}, {{"seed", 3.0}}}), 1, 0.8);
+  const datum logits = tensor({1, 3}, {std::log(2.0F), std::log(5.0F), std::log(3.0F)});
+  const numbers classes = draw({"Multinomial", latest, {logits}, {{"sample_size", count}, {"seed", 4.0}}});
+  check_share_below(classes, 1, 0.2);
+  check_share_below(classes, 2, 0.7);
+
+  // NumPy's RandomState(0).random(2)
+  expect({"RandomUniform", latest, {}, {{"shape", ints{2}}, {"seed", 0.0}}}, "float32[2] 0.5488 0.7152");
+  const node unseeded{"RandomUniform", latest, {}, {{"shape", ints{8}}}};
+  CHECK(unseeded.run() != unseeded.run());
+}
+
 TEST_CASE("ONNX operators refuse bad settings by their cause") {
   const datum x = tensor({2, 3});
   const datum image = tensor({1, 2, 4});
@@ -170,7 +228,7 @@ TEST_CASE("ONNX operators refuse bad settings by their cause") {
   expect_refusal({"Conv", latest, {image, filter}, {{"group", 2}}}, "2 channels, and the weights take 4");
   expect_refusal({"Conv", latest, {image, filter}, {{"auto_pad", "SAME"}}}, "\"SAME\" is not supported");
   expect_refusal({"MaxPool", latest, {image}, {{"kernel_shape", ints{5}}}}, "larger than the padded input");
-  expect_refusal({"Cast", latest, {x}, {{"to", 10}}}, "(float16) is not supported");
+  expect_refusal({"Cast", latest, {x}, {{"to", 8}}}, "the element type string is not supported");
   expect_refusal({"Einsum", latest, {x}, {{"equation", "ij->k"}}}, "the result's letters");
   expect_refusal({"GRU", latest, {image, filter, filter}}, "input 1 must be [1, 6, 4]");
   expect_refusal({"GatherElements", latest, {tensor({3}), list({3})}}, "index 3 is outside an axis of 3");
@@ -204,7 +262,8 @@ TEST_CASE("a registry can take only the ONNX operators that it names") {
 TEST_CASE("the docs list each ONNX operator, with its limits") {
   auto sorted = catalogue;
   std::ranges::sort(sorted, {}, &qv::detail::onnx_ops::entry::name);
-  std::string table = "| Operator | Attributes | Limits |\n|---|---|---|\n";
+  const std::string heading = "| Operator | Attributes | Limits |\n|---|---|---|\n";
+  std::string table = heading;
   for (const auto& [name, rule, limits] : sorted) {
     REQUIRE(every_operator().candidates(name).size() == 1);
     std::string attributes;
@@ -216,6 +275,10 @@ TEST_CASE("the docs list each ONNX operator, with its limits") {
     table += fmt::format("| `{}` | {} | {} |\n", name, attributes, limits);
   }
   const auto root = std::filesystem::absolute(__FILE__).parent_path().parent_path().parent_path();
-  const std::string page = support::contents_of(root / "docs" / "onnx_operators.md");
-  CHECK_MESSAGE(page.ends_with(table), "the page must end with this:\n", table);
+  const auto path = root / "docs" / "onnx_operators.md";
+  if (std::getenv("QUIVER_WRITE_DOCS") != nullptr) {  // NOLINT(concurrency-mt-unsafe): no test sets any
+    const std::string stale = support::contents_of(path);
+    support::write_file(path, stale.substr(0, stale.find(heading)) + table);
+  }
+  CHECK_MESSAGE(support::contents_of(path).ends_with(table), "the table is stale: run this with QUIVER_WRITE_DOCS=1");
 }

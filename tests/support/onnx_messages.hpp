@@ -17,6 +17,7 @@ using integers = std::initializer_list<std::int64_t>;
 inline constexpr int float32 = 1;
 inline constexpr int int64 = 7;
 inline constexpr int boolean = 9;
+inline constexpr int float16 = 10;
 
 inline string varint(std::uint64_t number) {
   string bytes;

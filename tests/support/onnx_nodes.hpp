@@ -36,6 +36,13 @@ datum tensor(const qv::shape& extents, std::vector<std::type_identity_t<T>> elem
   return datum::copy({{qv::dtype_of<T>, extents}, elements.data()}).value();
 }
 
+/// The numbers, rounded to a floating dtype.
+inline datum rounded(qv::dtype type, const qv::shape& extents, const numbers& elements) {
+  std::vector<double> room(elements.size());
+  qv::any_tensor::from(elements, extents).value().read({type, extents}, room.data()).value();
+  return datum::copy({{type, extents}, room.data()}).value();
+}
+
 inline datum list(const ints& elements) { return tensor<std::int64_t>({std::ssize(elements)}, elements); }
 
 inline const rt::registry& every_operator() {
@@ -51,14 +58,21 @@ struct node {
   rt::attributes settings{};
   int outputs = 1;
 
-  /// The outputs as text, or else the error. With `stored`, the inputs are constants.
-  [[nodiscard]] std::string run(bool stored = false, const rt::registry& operators = every_operator()) const {
+  /// With `stored`, the inputs are constants.
+  [[nodiscard]] qv::result<std::vector<datum>> results(bool stored = false,
+                                                       const rt::registry& operators = every_operator()) const {
     std::vector<datum> given;
     const auto model = qv::compile(graph(stored, given), operators, {.memory_limit = 1 << 20});
-    if (!model) return model.error().message();
-    std::vector<datum> results(static_cast<std::size_t>(outputs));
-    if (const auto done = model->instantiate().run_on(given, results); !done) return done.error().message();
-    return text_of(results);
+    if (!model) return model.error();
+    std::vector<datum> all(static_cast<std::size_t>(outputs));
+    if (const auto done = model->instantiate().run_on(given, all); !done) return done.error();
+    return all;
+  }
+
+  /// The results as text, or else the error.
+  [[nodiscard]] std::string run(bool stored = false, const rt::registry& operators = every_operator()) const {
+    const auto all = results(stored, operators);
+    return all ? text_of(*all) : all.error().message();
   }
 
  private:
@@ -89,9 +103,9 @@ struct node {
       given.push_back(one);
     }
     const detail::id first = writer.defer({name, settings, version}, arguments, outputs, {});
-    detail::ids results;
-    for (int k = 0; k < outputs; ++k) results.push(first + k), whole->outputs.push_back({"y"});
-    whole->functions.push_back({"main", 0, 0, b.finish(results)});
+    detail::ids made;
+    for (int k = 0; k < outputs; ++k) made.push(first + k), whole->outputs.push_back({"y"});
+    whole->functions.push_back({"main", 0, 0, b.finish(made)});
     return rt::graph{whole};
   }
 };
@@ -110,7 +124,7 @@ class odd_nodes {
       const std::string_view field = rest.substr(0, rest.find(' '));
       rest.remove_prefix(std::min(field.size() + 1, rest.size()));
       const std::size_t colon = field.find(':');
-      if (field.ends_with('!') || below(4) == 0)
+      if (field.ends_with('!') || field.starts_with("seed:") || below(4) == 0)
         made.settings.add(std::string{field.substr(0, colon)}, setting(field[colon + 1]));
     }
     return made;
@@ -147,7 +161,10 @@ class odd_nodes {
   datum input(char letter, const qv::shape& usual) {
     const bool is_setting = letter == 'v' || letter == 'V';
     if (below(4) < (is_setting ? 3 : 1)) return below(3) == 0 ? datum{integer()} : list(integers());
-    return is_setting ? tensor<double>({1}, {number()}) : tensor(below(3) > 0 ? usual : extents());
+    if (is_setting) return tensor<double>({1}, {number()});
+    const datum counted = tensor(below(3) > 0 ? usual : extents());
+    return rounded(below(4) > 0 ? qv::dtype::float32 : qv::dtype::float16, counted.type().shape,
+                   qv::detail::rt::elements_as<double>(counted));
   }
 
   rt::attributes::value setting(char letter) {

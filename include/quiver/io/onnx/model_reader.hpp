@@ -160,6 +160,7 @@ class model_reader {
     if (op == "If" || op == "Loop" || op == "Scan" || op == "SequenceMap")
       return add_control(op, name, version, inputs, given);
 
+    if (n.domain.empty()) check_result_types(given);
     for (id& input : inputs) input = input != none ? input : writer().omit();
     const auto results = static_cast<int>(n.outputs.size());
     const id first = writer().defer(
@@ -169,6 +170,14 @@ class model_reader {
     ids outputs;
     for (int k = 0; k < results; ++k) outputs.push(first + k);
     return outputs;
+  }
+
+  /// So that a type within the graph is refused as early as one of its ports.
+  void check_result_types(const settings& given) {
+    for (const setting& one : given) {
+      const std::int64_t code = attribute_message::last_of(one.value.integers);
+      if (code != 0 && std::ranges::count(result_type_attributes, one.name) > 0) dtype_numbered(code, log_);
+    }
   }
 
   settings settings_of(const node_message& n, scope& names) {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include <quiver/core/shape.hpp>
+#include <quiver/io/onnx/element_types.hpp>
 #include <quiver/io/onnx/messages.hpp>
 #include <quiver/runtime/port.hpp>
 
@@ -18,20 +17,10 @@
 
 namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file {
 
-/// The dtype for a `TensorProto.DataType`. One that no kernel has is refused by name.
+/// `element_type`, or after a fault float32.
 inline dtype dtype_numbered(std::int64_t code, faults& log) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
-       "int32",          "int64",      "string",         "bool",       "float16",   "float64",
-       "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
-       "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
-       "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"});
-  if (code <= 0 || code >= std::ssize(names)) return log.invalid("there is no element type {}", code), dtype::float32;
-  const std::string_view name = names[static_cast<std::size_t>(code)];
-  for (std::size_t k = 0; k < std::tuple_size_v<element_types>; ++k) {
-    if (dtypes[k].name == name) return static_cast<dtype>(k);
-  }
-  return log.note(errc::unsupported, "the element type {} is not supported", name), dtype::float32;
+  const result<dtype> found = element_type(code);
+  return found ? *found : (log.note(found.error()), dtype::float32);
 }
 
 inline void too_many_axes(faults& log) { log.note(errc::limit_exceeded, "it has more than {} axes", max_rank); }

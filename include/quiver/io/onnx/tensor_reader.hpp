@@ -179,8 +179,9 @@ class tensor_reader {
     };
     for (fields f{message, "a tensor", log_}; f.next();) {
       if (f.tag() != field_for(type.dtype)) continue;
-      is_floating(type.dtype) ? put(f.numbers(width))
-                              : f.integers([&](index one) { put({reinterpret_cast<const char*>(&one), width}); });
+      const bool as_numbers = is_floating(type.dtype) && !is_short_float(type.dtype);  // those are listed by their bits
+      as_numbers ? put(f.numbers(width))
+                 : f.integers([&](index one) { put({reinterpret_cast<const char*>(&one), width}); });
     }
     if (std::cmp_not_equal(filled, type.bytes()))
       log_.invalid("a {} takes {} elements, and it has {}", type, type.shape.size(), filled / width);

@@ -78,16 +78,8 @@ inline void shrink(expansion& e) {
   e.give(as(choose(x < -edge, x + bias, only_where(x > edge, x - bias)), e.type(0).dtype));
 }
 
-inline void dropout(expansion& e) {
-  const bool drops = is_input(e, "ratio", 1, 12) && single<bool>(e, 2) && single<double>(e, 1, 0.5) != 0;
-  require(e.b, !drops, "training, which drops elements at random, is not supported");
-  e.give(e[0]);
-  e.give(expanded({e.b, e.b.scalar(e.version < 10 ? e.type(0).dtype : dtype::boolean, 1)}, e.type(0).shape), 1);
-}
-
 inline constexpr auto activation_operators = std::to_array<entry>({
     {"Celu", {"t", celu, "alpha:f"}},
-    {"Dropout", {"tVV", dropout, "ratio:f seed:i"}, "in training mode, only with a ratio of 0"},
     {"Elu", {"t", activate<"Elu">, "alpha:f"}},
     {"GeGLU", {"tt", gated<gelu_of>, "approximate:s"}},
     {"Gelu", {"t", gated<gelu_of>, "approximate:s"}},

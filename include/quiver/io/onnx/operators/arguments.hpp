@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <initializer_list>
 #include <span>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include <quiver/core/spelling.hpp>
+#include <quiver/io/onnx/element_types.hpp>
 #include <quiver/io/onnx/operators/formulas.hpp>
 #include <quiver/runtime/expansion.hpp>
 
@@ -18,6 +18,7 @@
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
+namespace onnx_file = rt::onnx_file;
 using rt::expansion;
 using integers = std::vector<index>;
 
@@ -32,6 +33,11 @@ struct entry {
 inline constexpr index largest_count = index{1} << 46;
 
 inline term input(const expansion& e, int k) { return {e.b, e[k]}; }
+
+/// Whether an input or an output is there, and the plan knows its type.
+inline bool is_tensor(const expansion& e, id value) {
+  return value > nothing && e.b.g.type(value).kind == type_kind::numeric;
+}
 
 inline index integer(const expansion& e, std::string_view name, index otherwise = 0) {
   return e.attributes.get<index>(name, otherwise);
@@ -62,26 +68,15 @@ inline int choice(const expansion& e, std::string_view name, std::initializer_li
 }
 
 /// An attribute that holds one of ONNX's numbers for an element type.
+inline dtype stored_dtype_attribute(const expansion& e, std::string_view name, dtype otherwise = dtype::float32) {
+  if (!flag(e, name)) return otherwise;
+  const result<dtype> found = onnx_file::element_type(integer(e, name));
+  return found ? *found : (refuse(e.b, found.error().cause()), otherwise);
+}
+
+/// The same, as the type to compute in.
 inline dtype dtype_attribute(const expansion& e, std::string_view name, dtype otherwise = dtype::float32) {
-  using enum dtype;
-  constexpr std::array<std::pair<index, dtype>, 11> known{{{1, float32},
-                                                           {2, uint8},
-                                                           {3, int8},
-                                                           {4, uint16},
-                                                           {5, int16},
-                                                           {6, int32},
-                                                           {7, int64},
-                                                           {9, boolean},
-                                                           {11, float64},
-                                                           {12, uint32},
-                                                           {13, uint64}}};
-  const index code = integer(e, name);
-  for (const auto& [listed, type] : known) {
-    if (listed == code) return type;
-  }
-  const char* const called = code == 8 ? " (string)" : code == 10 ? " (float16)" : code == 16 ? " (bfloat16)" : "";
-  if (code != 0) refuse(e.b, "the element type ", code, called, " is not supported");
-  return otherwise;
+  return computed_as(stored_dtype_attribute(e, name, otherwise));
 }
 
 /// One of `rank` axes, counted from the start.

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include <quiver/io/onnx/operators/tensors.hpp>
+#include <quiver/io/onnx/operators/short_floats.hpp>
 
 // Element-wise arithmetic, comparisons and casts.
 
@@ -104,11 +104,11 @@ inline void clip(expansion& e) {
 
 inline void cast(expansion& e) {
   require(e.b, integer(e, "to") != 0, "the element type is undefined");
-  e.give(as(input(e, 0), dtype_attribute(e, "to")));
+  e.give(converted(input(e, 0), stored_dtype_attribute(e, "to")));
 }
 
 inline void bit_cast(expansion& e) {
-  const tensor_type type{dtype_attribute(e, "to"), e.type(0).shape};
+  const tensor_type type{stored_dtype_attribute(e, "to"), e.type(0).shape};
   require(e.b, size_of(type.dtype) == size_of(e.type(0).dtype), "the element types differ in size");
   require(e.b, type.dtype != dtype::boolean, "not every byte is a bool");
   e.give(e.add_actor({e[0]}, {type}, [bytes = type.bytes()](const rt::actor& self, rt::activation& now) {
@@ -133,7 +133,8 @@ inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"BitwiseOr", {"tt", combine<scalar_op::bit_or>}},
     {"BitwiseXor", {"tt", combine<scalar_op::bit_xor>}},
     {"Cast", {"t", cast, "to:i! saturate:i round_mode:s"}, "a float saturates on its way to an integer"},
-    {"CastLike", {"tt", [](expansion& e) { e.give(as(input(e, 0), e.type(1).dtype)); }, "saturate:i round_mode:s"}},
+    {"CastLike",
+     {"tt", [](expansion& e) { e.give(converted(input(e, 0), e.type(1).dtype)); }, "saturate:i round_mode:s"}},
     {"Ceil", {"t", unary<scalar_op::ceil>}},
     {"Clip", {"tTT", clip, "min:f max:f"}},
     {"Cos", {"t", unary<scalar_op::cos>}},

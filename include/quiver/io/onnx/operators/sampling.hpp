@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include <quiver/io/onnx/operators/convolution.hpp>
 #include <quiver/io/onnx/operators/interpolation.hpp>
 #include <quiver/io/onnx/operators/slicing.hpp>
 
@@ -29,6 +30,27 @@ inline void affine_grid(expansion& e) {
   e.give(regrouped(product(joined(e.b, columns, 1), moved(input(e, 0), 1, 2)), 1, 2, image));
 }
 
+/// Taps that lie within an axis, and read zeros where these are outside it.
+inline neighbours zeros_outside(index extent, const neighbours& taps) {
+  return {clamped_to(extent, taps.positions), only_where(within(taps.positions, 0.0, extent), taps.weights)};
+}
+
+/// [batch, channels, points]: `x` between its elements. `taps_on(axis)` gives a spatial axis's, as [taps, batch,
+/// points].
+term read_between(term x, const auto& taps_on) {
+  const shape from = shape_of(x);
+  term rows = reshaped(counting(x.b, from[0]), {1, from[0], 1});
+  term weights = reshaped(x.number(1), {1, 1, 1});
+  const auto each_with_each = [](term both) { return regrouped(both, 0, 2, {count_in(shape_of(both), 0, 2)}); };
+  for (int axis = 2; axis < from.rank; ++axis) {
+    const neighbours own = taps_on(axis - 2);
+    rows.value = each_with_each((regrouped(rows, 1, 1, {1}) * from[axis]) + own.positions);
+    weights.value = each_with_each(regrouped(weights, 1, 1, {1}) * as(own.weights, dtype_in(x)));
+  }
+  const term pixels = reshaped(moved(x, 1, from.rank - 1), {from[0] * count_in(from, 2), from[1]});
+  return moved(summed(gathered(pixels, rows) * regrouped(weights, 3, 3, {1}), 0), 2, 1);
+}
+
 /// The taps of one axis, with int64 positions that lie within it. `place` runs from -1 to 1 over the axis.
 inline neighbours sampled_axis(const expansion& e, term place, index extent) {
   const int mode = choice(e, "mode", {"linear", "bilinear", "cubic", "bicubic", "nearest"});
@@ -44,7 +66,7 @@ inline neighbours sampled_axis(const expansion& e, term place, index extent) {
       neighbours_of(corners ? from_edge : from_edge - 0.5, mode == 4  ? interpolation::nearest
                                                            : mode < 2 ? interpolation::linear
                                                                       : interpolation::cubic);
-  if (padding == 0) return {clamped_to(extent, positions), only_where(within(positions, 0.0, extent), weights)};
+  if (padding == 0) return zeros_outside(extent, {positions, weights});
   if (padding == 1) return {clamped_to(extent, positions), weights};
   const term whole = as(positions, dtype::int64);
   if (corners) return {folded_back(whole, extent, pad_mode::reflect), weights};
@@ -61,17 +83,46 @@ inline void grid_sample(expansion& e) {
   if (!require_shape(e, 1, spliced(e.b, {from[0], image.rank}, 1, 1, points)) || !ops::require_floating(e.b, e[1]))
     return;
   const term grid = reshaped(input(e, 1), {from[0], points.size(), image.rank});
-  term rows = reshaped(counting(e.b, from[0]), {1, from[0], 1});  // [taps, batch, points], as are the weights
-  term weights = reshaped(grid.number(1), {1, 1, 1});
-  const auto each_with_each = [](term both) { return regrouped(both, 0, 2, {count_in(shape_of(both), 0, 2)}); };
-  for (int axis = 0; axis < image.rank; ++axis) {
-    const neighbours own = sampled_axis(e, picked(grid, 2, image.rank - 1 - axis), image[axis]);
-    rows.value = each_with_each((regrouped(rows, 1, 1, {1}) * image[axis]) + own.positions);
-    weights.value = each_with_each(regrouped(weights, 1, 1, {1}) * own.weights);
-  }
-  const term pixels = reshaped(moved(floating(input(e, 0)), 1, from.rank - 1), {from[0] * image.size(), from[1]});
-  const term sums = summed(gathered(pixels, rows) * regrouped(as(weights, dtype_in(pixels)), 3, 3, {1}), 0);
-  e.give(as(regrouped(moved(sums, 2, 1), 2, 3, points), e.type(0).dtype));
+  const term read = read_between(floating(input(e, 0)), [&](int axis) {
+    return sampled_axis(e, picked(grid, 2, image.rank - 1 - axis), image[axis]);
+  });
+  e.give(as(regrouped(read, 2, 3, points), e.type(0).dtype));
+}
+
+/// Each group of offsets reads its channels as an image of its own.
+inline void deformable_convolution(expansion& e) {
+  const term w = input(e, 1);
+  const shape from = e.type(0).shape;
+  const shape image = trailing(from, 2);
+  const shape taps = taps_of(e, input(e, 0), w);
+  const windows all = windows::over(e, image, taps);
+  const shape counts = all.each(&sliding::count);
+  const index groups = groups_of(e, shape_of(w)[0]);
+  const index sets = integer(e, "offset_group", 1);
+  if (!require(e.b, sets > 0 && from[1] >= sets && from[1] % sets == 0 && from[1] == times(shape_of(w)[1], groups),
+               "the groups must divide the channels, and the weights take a group's") ||
+      !require(e.b, image.size() > 0, "the image is empty"))
+    return;
+  require_shape(e, 2, spliced(e.b, counts, 0, 0, {from[0], times(times(sets, taps.size()), image.rank)}));
+  require_shape(e, 4, spliced(e.b, counts, 0, 0, {from[0], times(sets, taps.size())}));
+  const shape lattice = spliced(e.b, counts, 0, 0, taps);
+  if (!ops::require_floating(e.b, e[0]) || e.b.g.failed()) return;
+
+  const shape points{from[0] * sets, lattice.size()};
+  const term offsets = reshaped(input(e, 2), {points[0], taps.size(), image.rank, counts.size()});
+  term read = read_between(regrouped(input(e, 0), 0, 2, {points[0], from[1] / sets}), [&](int axis) {
+    const sliding& own = all.axes[static_cast<std::size_t>(axis)];
+    const term regular = (coordinates(e.b, lattice, axis) * own.dilation) +
+                         (coordinates(e.b, lattice, image.rank + axis) * own.stride) - own.before;
+    const term place =
+        reshaped(picked(offsets, 2, axis), points) + as(flattened(expanded(regular, lattice)), dtype_in(offsets));
+    return zeros_outside(own.extent, neighbours_of(place, interpolation::linear));
+  });
+  if (e.has(4)) read.value = read * reshaped(input(e, 4), {points[0], 1, points[1]});
+  const index depth = count_in(shape_of(w), 1);
+  const term sums = product(reshaped(w, {groups, shape_of(w)[0] / groups, depth}),
+                            reshaped(read, {from[0], groups, depth, counts.size()}));
+  e.give(with_bias(reshaped(sums, spliced(e.b, counts, 0, 0, {from[0], shape_of(w)[0]})), input_or_none(e, 3)));
 }
 
 /// `RoiAlign`, on float32. A region's size may decide its number of samples, so no plan can be made for them.
@@ -167,6 +218,9 @@ inline void align_regions(expansion& e) {
 
 inline constexpr auto sampling_operators = std::to_array<entry>({
     {"AffineGrid", {"tv", affine_grid, "align_corners:i"}},
+    {"DeformConv",
+     {"tttTT", deformable_convolution, "dilations:I group:i kernel_shape:I offset_group:i pads:I strides:I"},
+     "it copies each window; at most four spatial axes"},
     {"GridSample", {"tt", grid_sample, "align_corners:i mode:s padding_mode:s"}},
     {"RoiAlign",
      {"ttt", align_regions,

@@ -182,10 +182,10 @@ struct distinct_slices {
 inline void unique(expansion& e) {
   const term x = flat_without_axis(e);
   const int axis = axis_among(e.b, integer(e, "axis"), rank_of(x));
-  const term rows = moved(x, axis, 0);
+  const term rows = moved(as(x, computed_as(dtype_in(x))), axis, 0);
   table<value_type> results(4, rt::handle_type);
   results.append(table<value_type>(2, positions_type({shape_of(x)[axis]})));
-  const row_order order{dtype_in(x), count_in(shape_of(rows), 1)};
+  const row_order order{dtype_in(rows), count_in(shape_of(rows), 1)};
   const id first = e.add_actor({x, rows}, results, distinct_slices{e.b.type(x), axis, flag(e, "sorted", true), order});
   for (int k = 0; k < 4; ++k) e.give(first + k, k);
 }

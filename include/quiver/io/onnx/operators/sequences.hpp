@@ -26,15 +26,13 @@ inline void split_to_sequence(expansion& e) {
   rt::lists::make.expand(e);
 }
 
-inline bool is_tensor(const expansion& e) { return e.b.g.type(e[0]).kind == type_kind::numeric; }
-
 inline void optional(expansion& e) {
   const auto make_absent = [](const rt::actor& self, rt::activation& now) { self.at<rt::datum>(now, 0)->reset(); };
   e.give(e.has(0) ? e[0] : e.add_actor({}, {rt::handle_type}, make_absent));
 }
 
 inline void optional_has_element(expansion& e) {
-  if (!e.has(0) || is_tensor(e)) return e.give(e.b.scalar(e.has(0)));
+  if (!e.has(0) || is_tensor(e, e[0])) return e.give(e.b.scalar(e.has(0)));
   e.give(e.add_actor({e[0]}, {tensor_type{dtype::boolean, {}}}, [](const rt::actor& self, rt::activation& now) {
     *self.at<bool>(now, 0) = self.at<rt::datum>(now, 1)->kind() != rt::datum_kind::absent;
   }));
@@ -45,7 +43,7 @@ inline void optional_element(expansion& e) {
     return (*self.at<rt::datum>(now, 0) = self.take(now, 1)).kind() != rt::datum_kind::absent ||
            now.fail(error{errc::invalid_argument, "the optional is empty"});
   };
-  e.give(is_tensor(e) ? e[0] : e.add_actor({e[0]}, {rt::handle_type}, fire, rt::lists::owns_all));
+  e.give(is_tensor(e, e[0]) ? e[0] : e.add_actor({e[0]}, {rt::handle_type}, fire, rt::lists::owns_all));
 }
 
 inline constexpr auto sequence_operators = std::to_array<entry>({

@@ -13,8 +13,7 @@ namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
 inline void constant_of_shape(expansion& e) {
   const auto value = e.attributes.get<rt::datum>("value", rt::datum{0.0F});
-  if (require(e.b, value.numeric() && value.type().shape.size() == 1 && value.type().dtype <= dtype::float64,
-              "the value must be one number, of a type that is supported"))
+  if (require(e.b, value.numeric() && value.type().shape.size() == 1, "the value must be one number"))
     e.give(expanded(reshaped({e.b, rt::add_constant(e.b, value)}, {}), shape_from(e.b, integers_in(e, 0))));
 }
 
