@@ -89,3 +89,4 @@ quiver_find_library(json HEADER nlohmann/json.hpp PACKAGE "Debian's nlohmann-jso
 quiver_find_library(protozero HEADER protozero/pbf_reader.hpp PACKAGE "Debian's libprotozero-dev")
 quiver_find_library(sndfile HEADER sndfile.h LIBRARY sndfile PACKAGE "Debian's libsndfile1-dev")
 quiver_find_library(samplerate HEADER samplerate.h LIBRARY samplerate PACKAGE "Debian's libsamplerate0-dev")
+quiver_find_library(utf8proc HEADER utf8proc.h LIBRARY utf8proc PACKAGE "Debian's libutf8proc-dev")

@@ -10,6 +10,7 @@ expect_program example "$name"
 
 packages=(libcli11-dev)
 [[ $name != vad* ]] || packages+=(libsndfile1-dev libsamplerate0-dev)
+[[ $name != search ]] || packages+=(libutf8proc-dev)
 need_packages "${packages[@]}"
 
 use_ccache
