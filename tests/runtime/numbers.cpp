@@ -195,7 +195,8 @@ TEST_CASE("random graphs agree on both schedulers, and op by op") {
   dice roll;
   const auto as_square = [](in x) {
     square y;
-    return std::ranges::copy(x.elements, y.begin()), y;
+    std::ranges::copy(x.elements, y.begin());
+    return y;
   };
   const square w = as_square(roll.of({8, 8}) * 0.5);
   qv::weights weights;
