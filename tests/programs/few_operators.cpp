@@ -1,5 +1,6 @@
-// The runtime scheduler from its headers alone, with one set of kernels. Another test looks for the rest in the
-// program. flags: -O0 -fno-exceptions -fno-rtti
+// The runtime scheduler from its headers alone, with one set of kernels. Another test sees that it has no others.
+//
+// flags: -O0 -fno-exceptions -fno-rtti
 
 #include <quiver/runtime.hpp>
 

@@ -207,6 +207,22 @@ TEST_CASE("independent calls run on several threads, with the serial result and 
   CHECK(instance.run(-2, sum).error().cause() == "-2");
 }
 
+TEST_CASE("on a pool, a runaway recursion ends at its first failure") {
+  const auto body = [](rt::builder& top, rt::value x) {
+    const auto f = top.declare("f", 1);
+    top.define(f, [&](rt::builder& g, rt::value n) {
+      rt::value sum = n;
+      for (int k = 1; k <= 30; ++k) sum = sum + g.call(f, {n + k});
+      return sum;
+    });
+    return top.call(f, {x});
+  };
+  qv::pool workers{2};
+  int y = 0;
+  const auto failed = model_of(body, {.max_depth = 20}).instantiate(qv::dynamic_parallel{workers}).run(0, y);
+  CHECK(failed.error().code() == qv::errc::limit_exceeded);
+}
+
 TEST_CASE("a deadline ends an endless loop and an endless recursion") {
   const auto looping = [](rt::builder&, rt::value x) {
     return qv::while_loop(x, [](auto v) { return v > 0; }, [](auto v) { return v; });
@@ -245,6 +261,31 @@ TEST_CASE("types are inferred through calls and branches, unless they depend on 
   std::vector<int64_t> zeros;
   growing.run(int64_t{4}, zeros).value();
   CHECK(zeros == std::vector<int64_t>(5));
+}
+
+TEST_CASE("no type is inferred that only the first levels of a recursion have") {
+  const std::array<qv::tensor_type, 1> number{{{qv::dtype::int64, {}}}};
+  const auto mutual = [](rt::builder& top, rt::value n) {
+    const auto f = top.declare("f", 1);
+    const auto longer = top.declare("longer", 1);
+    top.define(longer, [&](rt::builder& g, rt::value k) { return qv::pad<0, 0, 1>(g.call(f, {k})); });
+    top.define(f, [&](rt::builder& g, rt::value k) {
+      return qv::cond(k == 0, [&] { return qv::reshape<1>(k); }, [&] { return g.call(longer, {k - 1}); });
+    });
+    return top.call(f, {n});
+  };
+  CHECK(model_of(mutual).instantiate().resize(number).value() == rt::known_types{std::nullopt});
+
+  // Each level hands its results on by one place, and the first is a vector only from the third level on.
+  const auto shifting = [](rt::builder& top, rt::value n) {
+    const auto f = top.declare("f", 1, 2);
+    top.define(f, [&](rt::builder& g, rt::value k) {
+      const auto deeper = [&] { return std::tuple{g.call<2>(f, {k - 1})[1], qv::reshape<1>(k)}; };
+      return qv::cond(k == 0, [&] { return std::tuple{k, k}; }, deeper);
+    });
+    return top.call<2>(f, {n})[0];
+  };
+  CHECK(model_of(shifting).instantiate().resize(number).value() == rt::known_types{std::nullopt});
 }
 
 }  // namespace

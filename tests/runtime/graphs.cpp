@@ -83,7 +83,7 @@ TEST_CASE("callables take and give any movable type") {
 }
 
 TEST_CASE("a failure names its node, leaks nothing, and leaves the instance able to run") {
-  const auto token = std::make_shared<int>();
+  auto token = std::make_shared<int>();
   qv::pool workers{2};
   const rt::model model = model_of([&](rt::builder& g, rt::value n) {
     const auto held = g.apply([&] { return token; });
@@ -175,6 +175,11 @@ TEST_CASE("mistakes in building are reported by finish or compile") {
           qv::cond(x, [&] { inner = !x; }, [] {});
           g.output("y", inner);
         }) == containing("escapes its region"));
+  CHECK(fault_of([](rt::builder& g) {
+          const auto outside = g.apply([] {});
+          g.define(g.declare("f", 1), [&](rt::builder&, rt::value v) { return (-v).after(outside); });
+        }) == containing("belongs to another function"));
+  CHECK(fault_of([](rt::builder& g) { g.output("y", g.length({})); }) == containing("never set"));
 }
 
 TEST_CASE("a wrong input gives its name, what was wanted and what came") {
@@ -193,6 +198,34 @@ TEST_CASE("a wrong input gives its name, what was wanted and what came") {
   CHECK(cause(std::vector<float>(3), filled({1, 1}, 0)) == containing("and got 3 elements"));
   CHECK(cause(qv::tensor_view{{qv::dtype::float32, {1, 2}}}, filled({1, 1}, 0)) == containing("null pointer"));
   CHECK(cause(filled({1, 2}, 0)) == "run: takes 2 inputs and then 1 outputs, and was given 2 arguments");
+}
+
+TEST_CASE("an input with a shape and no dtype takes only tensors, and one with no axes only scalars") {
+  rt::builder g;
+  g.output("y", g.input({"x", std::nullopt, {{"n", "n"}}}));
+  g.input({"count", qv::dtype::int32, std::vector<rt::extent>{}});
+  auto instance = qv::compile(g.finish().value(), {}).value().instantiate();
+  rt::datum y;
+  CHECK(instance.run(qv::tensor<int, 2, 2>{}, 1, y));
+  CHECK(instance.run(rt::datum{}, 1, y).error().cause() ==
+        R"(input "x": wanted anything of shape [n, n], and got no value)");
+  CHECK(instance.run(1, 1, y).error().cause() == containing("and got int32"));
+  CHECK(instance.run(qv::tensor<int, 2, 2>{}, 1.0F, y).error().cause() ==
+        R"(input "count": wanted int32, and got float32)");
+}
+
+TEST_CASE("a block is used again once its last reader is done") {
+  const auto chain = [](rt::builder&, rt::value x) {
+    for (int k = 0; k < 50; ++k) x = x + 1;
+    return x;
+  };
+  constexpr std::int64_t count = 1024;
+  qv::any_tensor y;
+  model_of(chain, {.op_by_op = true, .memory_limit = 5 * count * sizeof(float)})
+      .instantiate()
+      .run(filled({count}, 0), y)
+      .value();
+  CHECK(y == filled({count}, 50));
 }
 
 TEST_CASE("changing shapes plan again only what changed, share packed weights, and make nothing creep") {
@@ -237,6 +270,28 @@ TEST_CASE("an output may outlive its instance, and never refers to an input") {
             .run(x, y)
             .error()
             .code() == qv::errc::limit_exceeded);
+}
+
+TEST_CASE("an object that is lent to a run is copied into an output or a list") {
+  auto swap = model_of<2>([](rt::builder&, rt::value a, rt::value b) { return std::tuple{b, a}; }).instantiate();
+  std::string a = "first";
+  std::string b = "second";
+  swap.run(a, b, a, b).value();
+  CHECK(a == "second");
+  CHECK(b == "first");
+
+  auto keep = model_of([](rt::builder& g, rt::value x) { return std::tuple{x, g.list({x})}; }).instantiate();
+  rt::datum alone;
+  rt::datum listed;
+  keep.run(a, alone, listed).value();
+  a = "changed";
+  CHECK(*alone.get_if<std::string>() == "second");
+  CHECK(*listed.items()[0].get_if<std::string>() == "second");
+
+  auto only = std::make_unique<int>(7);
+  CHECK(keep.run(only, alone, listed).error().cause() == containing("which is only lent"));
+  keep.run(std::move(only), alone, listed).value();
+  CHECK(**alone.get_if<std::unique_ptr<int>>() == 7);
 }
 
 /// The positions of the elements that are above an attribute.
@@ -306,6 +361,29 @@ TEST_CASE("observers see fused kernels, or in op-by-op mode each node") {
   }
 }
 
+TEST_CASE("shape arithmetic is done while planning, and a branch that it decides disappears") {
+  const auto body = [](rt::builder&, rt::value x) {
+    return qv::cond(
+        qv::extent<0>(x) * 2 > 5, [&] { return (-x).named("long"); }, [&] { return (x + x).named("short"); });
+  };
+  name_list seen;
+  auto instance = model_of(body).instantiate(qv::serial{}, seen);
+  qv::any_tensor y;
+  for (const int length : {2, 3}) instance.run(filled({length}, 1), y).value();
+  CHECK(seen.names == std::vector<std::string>{"short float32[2]", "long float32[3]"});
+}
+
+TEST_CASE("a stream keeps nothing of a push that it refuses") {
+  rt::builder g;
+  g.input({"object"});
+  g.output("y", g.input({"n", qv::dtype::int32}));
+  qv::pool workers{1};
+  rt::stream steps{qv::compile(g.finish().value(), {}).value(), workers, 3};
+  const auto token = std::make_shared<int>();
+  CHECK(steps.push(token, 1.5).error().cause() == containing("and got float64"));
+  CHECK(token.use_count() == 1);
+}
+
 TEST_CASE("a stream's steps have any shapes, and leave in order") {
   qv::pool workers{3};
   std::vector<float> seen;
@@ -319,7 +397,7 @@ TEST_CASE("a stream's steps have any shapes, and leave in order") {
     inputs.push_back(filled({k % 7}, static_cast<float>(k)));
     if (k % 7 > 0) expected.push_back(static_cast<float>(k * (1 + (k % 7))));
   }
-  for (const rt::model& model : {model_of(pure), model_of(noting)}) {
+  for (const rt::model& model : {model_of(pure), model_of(pure, {.op_by_op = true}), model_of(noting)}) {
     rt::stream steps{model, workers, 5};
     std::vector<float> found;
     for (int k = 0; const auto& y : inputs | qv::through(steps)) {

@@ -84,7 +84,8 @@ value parallel_map(value range, F f, location where = {}) {
 /// only on their number, so rounding is the same on any threads.
 template <class Range = void, class T, class F>
 value parallel_reduce(value range, T initial, F f, location where = {}) {
-  const auto loop = [initial, f](detail::rt::activation& now, const detail::rt::range_for<Range, F>& all) -> result<T> {
+  const auto loop = [initial = std::move(initial), f](detail::rt::activation& now,
+                                                      const detail::rt::range_for<Range, F>& all) -> result<T> {
     std::vector<std::optional<T>> totals(static_cast<std::size_t>(detail::rt::parts_of(std::ssize(all))));
     const result<> done = detail::rt::for_each_part(now, std::ssize(all), [&](int part, detail::work_range<> work) {
       T total(std::begin(all)[work.begin]);

@@ -93,8 +93,7 @@ class builder {
   value length(value of, location where = {}) { return defer("length", detail::rt::lists::length, {of}, where); }
   /// The list's tensors along a new first axis. An empty list gives `float32[0]`.
   value stack(value of, location where = {}) {
-    const datum empty = detail::rt::datum_access::tensor(nullptr, {dtype::float32, {0}});
-    return defer("stack", detail::rt::lists::join, {of}, where, {{"new_axis", 1}, {"empty", empty}});
+    return defer("stack", detail::rt::lists::join, {of}, where, detail::rt::lists::stacking());
   }
 
   // Functions.
@@ -230,9 +229,8 @@ auto scan(const auto& initial, runtime::value sequence, const auto& body, locati
                             return defer(rt::lists::insert, {to.number, rows[k++]});
                           })};
       });
-  const runtime::datum empty = rt::datum_access::tensor(nullptr, {dtype::float32, {0}});
   return std::tuple{last, transform_bundle(filled, [&](runtime::value of) {
-                      return defer(rt::lists::join, {of.number}, {{"new_axis", 1}, {"empty", empty}});
+                      return defer(rt::lists::join, {of.number}, rt::lists::stacking());
                     })};
 }
 

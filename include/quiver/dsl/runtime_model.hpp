@@ -128,14 +128,10 @@ class instance {
                                outputs_.size(), " outputs, and was given ", sizeof...(Arguments), " arguments");
     }
     const sweeper afterwards{*this};
-    detail::failure failed;
-    std::size_t k = 0;
-    [[maybe_unused]] const auto give = [&]<class Argument>(Argument&& one) {
-      const std::size_t own = k++;
-      return own >= inputs_.size() || detail::rt::give_input<true>(inputs_[own], std::forward<Argument>(one),
-                                                                   model_.inputs()[own], memory_, failed);
-    };
-    if (!(give(std::forward<Arguments>(arguments)) && ...)) return failed.take();
+    if (result<> given = detail::rt::give_inputs<true>(inputs_, model_.inputs().data(), memory_,
+                                                       std::forward<Arguments>(arguments)...);
+        !given)
+      return given;
     if (result<> done = execute(outputs_); !done) return done;
     return detail::rt::deliver(outputs_, model_.outputs(), inputs_.size(),
                                std::forward<Arguments>(arguments)...);  // NOLINT(*-use-after-move): it skips the inputs
@@ -143,9 +139,7 @@ class instance {
 
   /// `run`, for as many datums as only the running program knows. The outputs are not copied.
   result<> run_on(std::span<const datum> inputs, std::span<datum> outputs) {
-    if (inputs.size() != inputs_.size())
-      return detail::run_error(errc::invalid_argument, "the graph takes ", inputs_.size(), " inputs, and was given ",
-                               inputs.size());
+    if (inputs.size() != inputs_.size()) return detail::rt::wrong_input_count(inputs_.size(), inputs.size());
     const sweeper afterwards{*this};
     std::ranges::copy(inputs, inputs_.begin());
     return execute(outputs);
@@ -173,10 +167,7 @@ class instance {
   /// Nothing of the caller's stays here after a run.
   struct sweeper {  // NOLINT(*-special-member-functions)
     instance& of;   // NOLINT(*-ref-data-members)
-    ~sweeper() {
-      for (datum& one : of.inputs_) one.reset();
-      for (datum& one : of.outputs_) one.reset();
-    }
+    ~sweeper() { detail::rt::drop(of.inputs_), detail::rt::drop(of.outputs_); }
   };
 
   result<> execute(std::span<datum> outputs) {

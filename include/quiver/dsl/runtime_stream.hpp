@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,10 +25,11 @@ class stream_steps {
   stream_steps(std::size_t places, pool& workers, runtime::model of, audience observers)
       : model_(std::move(of)),
         audience_(std::move(observers)),
-        places_(places, {std::vector<datum>(model_.inputs().size()), std::vector<datum>(model_.outputs().size())}) {
+        places_(std::bit_ceil(places),
+                {std::vector<datum>(model_.inputs().size()), std::vector<datum>(model_.outputs().size())}) {
     const std::size_t stages =
         model_.prepared().has_effects() ? 1 : std::min(places, static_cast<std::size_t>(workers.threads()));
-    const execution mode{stages == 1 ? strategy::stealing : strategy::serial};
+    const execution mode{stages == 1 && workers.threads() > 1 ? strategy::stealing : strategy::serial};
     while (engines_.size() < stages)
       engines_.push_back(model_.prepared().instantiate({mode, &workers, audience_.observer}));
   }
@@ -40,15 +42,11 @@ class stream_steps {
     if (sizeof...(Inputs) != inputs.size())
       return run_error(errc::invalid_argument, "push: takes ", inputs.size(), " inputs, and was given ",
                        sizeof...(Inputs));
-    [[maybe_unused]] memory_manager* const memory = &engines_[stage_of(number)]->memory();
-    failure failed;
-    [[maybe_unused]] std::size_t k = 0;
-    [[maybe_unused]] const auto give = [&]<class Input>(Input&& one) {
-      const std::size_t own = k++;
-      return give_input<false>(inputs[own], std::forward<Input>(one), model_.inputs()[own], memory, failed);
-    };
-    if (!(give(std::forward<Inputs>(given)) && ...)) return failed.take();
-    return check_(inputs);
+    memory_manager* const memory = &engines_[stage_of(number)]->memory();
+    result<> fits = give_inputs<false>(inputs, model_.inputs().data(), memory, std::forward<Inputs>(given)...);
+    if (fits) fits = check_(inputs);
+    if (!fits) drop(inputs);
+    return fits;
   }
 
   static void run(void* self, std::size_t stage, std::atomic<std::int64_t>& done, std::int64_t end) noexcept {
@@ -72,7 +70,9 @@ class stream_steps {
     if (sizeof...(Outputs) != model_.outputs().size())
       return run_error(errc::invalid_argument, "pop: takes ", model_.outputs().size(), " outputs, and was given ",
                        sizeof...(Outputs));
-    return rt::deliver(at(number).outputs, model_.outputs(), 0, std::forward<Outputs>(wanted)...);
+    result<> fits = rt::deliver(at(number).outputs, model_.outputs(), 0, std::forward<Outputs>(wanted)...);
+    if (fits) drop(at(number).outputs);
+    return fits;
   }
 
  private:
@@ -82,16 +82,17 @@ class stream_steps {
     std::optional<error> failed{};
   };
 
-  place& at(std::int64_t number) { return places_[static_cast<std::size_t>(number) % places_.size()]; }
+  // A division would be a good part of a small step's time.
+  place& at(std::int64_t number) { return places_[static_cast<std::size_t>(number) & (places_.size() - 1)]; }
   [[nodiscard]] std::size_t stage_of(std::int64_t number) const {
-    return static_cast<std::size_t>(number) % engines_.size();
+    return engines_.size() == 1 ? 0 : static_cast<std::size_t>(number) % engines_.size();
   }
 
   runtime::model model_;
   audience audience_;
   input_check check_{model_.inputs()};
   std::vector<std::unique_ptr<engine>> engines_;
-  std::vector<place> places_;
+  std::vector<place> places_;  ///< a power of two
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

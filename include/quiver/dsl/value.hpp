@@ -50,6 +50,7 @@ class value : public detail::handle, detail::operators<T> {
   template <class Other>
   constexpr value after(value<Other> other, location where = {}) const {  // NOLINT(*-nodiscard)
     owner->at("after", where);
+    if (owner->late && other.owner != owner) return owner->g.fail(where, detail::foreign_value), *this;
     return value{{owner, owner->order(number, other.number)}};
   }
 };

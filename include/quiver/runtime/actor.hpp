@@ -56,6 +56,11 @@ struct activation {
 #endif
   }
 
+  /// Copies a datum that refers to the caller's memory, before it goes where it may outlast the run.
+  bool own(datum& one) {
+    return !datum_access::borrowed(one) || guard([&] { return check(stop_borrowing(one, memory)); });
+  }
+
   /// Visits ranges that cover `units` of work, on the pool's threads if their `cost` is worth that.
   void share(index units, index grain, index cost, const auto& visit) const {
     if (workers == nullptr || !worth_splitting(cost)) return visit(work_range{index{0}, units});

@@ -82,6 +82,17 @@ result<tensor_view> view_in(const runtime::port& port, std::span<const T> elemen
                     message_text{} << count << " elements" << (fits ? "" : " with no shape; pass a qv::tensor_view"));
 }
 
+/// Null for a type that is move-only.
+template <class T>
+constexpr object_copier copier_of() {
+  if constexpr (can_copy<T>()) {
+    return [](memory_manager* memory, const void* from) {
+      return datum_access::object(memory, *static_cast<const T*>(from));
+    };
+  }
+  return nullptr;
+}
+
 /// Puts a run's argument into `to`, or sets `failed`. If it `Borrows`, an lvalue must last until the run ends.
 template <bool Borrows, class Argument>
 bool give_input(datum& to, Argument&& from, const runtime::port& port, memory_manager* memory, failure& failed) {
@@ -94,9 +105,10 @@ bool give_input(datum& to, Argument&& from, const runtime::port& port, memory_ma
   }
   if constexpr (std::is_same_v<plain, datum>) {
     to = std::forward<Argument>(from);
-    if (Borrows || own_elements(to, memory)) return true;
+    result<> owned = Borrows ? result<>{} : stop_borrowing(to, memory);
+    return owned || (failed.set(std::move(owned.error())), false);
   } else if constexpr (element<plain>) {
-    to = datum{from};
+    return datum_access::set_scalar(to, from), true;
   } else if constexpr (tensor_like<plain>) {
     if constexpr (std::is_same_v<plain, tensor_view>) {
       if (result<> sound = check_view(from); !sound)
@@ -110,9 +122,23 @@ bool give_input(datum& to, Argument&& from, const runtime::port& port, memory_ma
   } else if constexpr (!Borrows && can_copy<plain>()) {
     to = datum_access::object(memory, from);
   } else {
-    to = datum_access::borrow_object(memory, from);
+    to = datum_access::borrow_object(memory, from, copier_of<plain>());
   }
   return to.kind() != datum_kind::absent || (failed.set(no_memory(memory, "an input")), false);
+}
+
+/// Puts the first of a run's arguments into `inputs`, one for each of `ports`.
+template <bool Borrows, class... Arguments>
+result<> give_inputs([[maybe_unused]] std::span<datum> inputs, [[maybe_unused]] const runtime::port* ports,
+                     [[maybe_unused]] memory_manager* memory, Arguments&&... arguments) {
+  std::size_t next = 0;
+  failure failed;
+  [[maybe_unused]] const auto give = [&]<class Argument>(Argument&& one) {
+    const std::size_t k = next++;
+    return k >= inputs.size() || give_input<Borrows>(inputs[k], std::forward<Argument>(one), ports[k], memory, failed);
+  };
+  if (!(give(std::forward<Arguments>(arguments)) && ...)) return failed.take();
+  return {};
 }
 
 template <class Argument>

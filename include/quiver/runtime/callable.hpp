@@ -139,6 +139,7 @@ struct callable<Kernel, std::function<Raw(Declared...)>, SeesRun> {
         (accept<Declared>(e, K, ((literal >> K) & 1) != 0), ...);
         const auto fire = [shared, types = std::array<tensor_type, inputs>{e.type(K)...}](const actor& self,
                                                                                           activation& now) {
+          static_cast<void>(types);  // unused if there are no inputs
           return (parameter<Declared>::check(self, now, outputs + K) && ...) && now.guard([&] {
             return call(*shared, self, now, parameter<Declared>::get(self, now, outputs + K, types[K])...);
           });

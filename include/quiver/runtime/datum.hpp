@@ -28,11 +28,17 @@ enum class datum_kind : std::uint8_t {
   partial,  ///< a function, with its first arguments
 };
 
+class datum;
+
 }  // namespace quiver::inline QUIVER_ISA::runtime
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
+using runtime::datum;
 using runtime::datum_kind;
+
+/// Makes a datum that holds a copy of an object.
+using object_copier = datum (*)(memory_manager*, const void*);
 
 /// What the copies of a datum share. It follows its block's header, and its own contents follow it.
 struct cell {
@@ -42,6 +48,7 @@ struct cell {
   const descriptor* object = nullptr;
   void (*destroy)(void*) = nullptr;
   tensor_type type;
+  object_copier copy = nullptr;  ///< for a borrowed object, unless it is move-only
 
   static constexpr index overhead = 3 * line_bytes;
 
@@ -161,8 +168,6 @@ class datum {
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
-using runtime::datum;
-
 /// How the scheduler makes datums, and writes to those that nobody else has yet. What makes one gives an absent datum
 /// if there is no memory. A null manager stands for the heap.
 struct datum_access {
@@ -219,10 +224,11 @@ struct datum_access {
   }
 
   template <class T>
-  static datum borrow_object(memory_manager* memory, const T& from) {
+  static datum borrow_object(memory_manager* memory, const T& from, object_copier copy) {
     datum made = make(memory, datum_kind::object, 0);
     if (made.boxed()) {
       made.box()->object = &descriptor_of<T>;
+      made.box()->copy = copy;
       made.box()->data = const_cast<T*>(std::addressof(from));  // NOLINT(*-const-cast)
     }
     return made;
@@ -258,6 +264,13 @@ struct datum_access {
     slot.kind_ = datum_kind::scalar;
     slot.dtype_ = type;
   }
+  template <element T>
+  static void set_scalar(datum& slot, T number) {
+    std::uint64_t bits = 0;  // stored whole, as a load of the whole would wait for a store of a part
+    std::memcpy(&bits, &number, sizeof number);
+    become_scalar(slot, dtype_of<T>);
+    slot.bits_ = bits;
+  }
   static bool is_scalar(const datum& one, dtype type) { return one.kind_ == datum_kind::scalar && one.dtype_ == type; }
   static bool has_type(const datum& one, const tensor_type& type) {
     if (one.kind_ == datum_kind::tensor) return one.box()->type == type;
@@ -273,10 +286,8 @@ struct datum_access {
   }
 };
 
-/// Replaces a borrowed tensor with a copy. Returns false if there is no memory for it.
-inline bool own_elements(datum& one, memory_manager* memory) {
-  if (one.kind() != datum_kind::tensor || !datum_access::borrowed(one)) return true;
-  return (one = datum_access::copy(memory, one.view())).numeric();
+inline void drop(std::span<datum> all) {
+  for (datum& one : all) one.reset();
 }
 
 /// `float32[2, 3]`, `a list of 4`, or a C++ type's name.
@@ -301,6 +312,19 @@ QUIVER_COLD inline error no_memory(const memory_manager* memory, std::string_vie
   if (memory == nullptr) return run_error(errc::out_of_memory, "no memory for ", what);
   return run_error(errc::out_of_memory, "no memory for ", what, ", with ", memory->held(),
                    " bytes held and a limit of ", memory->cap());
+}
+
+/// Replaces a datum that is borrowed with a copy, which may outlast the run. An object's copy may throw.
+inline result<> stop_borrowing(datum& one, memory_manager* memory) {
+  if (!datum_access::borrowed(one)) return {};
+  const cell& lent = datum_access::cell_of(one);
+  if (lent.object != nullptr && lent.copy == nullptr) {
+    return run_error(errc::invalid_argument, "needs a copy of the move-only ", lent.object->name(),
+                     ", which is only lent; pass it as an rvalue");
+  }
+  one = lent.object != nullptr ? lent.copy(memory, lent.data) : datum_access::copy(memory, one.view());
+  if (one.kind() == datum_kind::absent) return no_memory(memory, "a copy of an input");
+  return {};
 }
 
 /// What is wrong with a view that a user made, or nothing.
@@ -337,7 +361,7 @@ inline result<datum> datum::list(std::span<const datum> items) {
   datum made = detail::rt::datum_access::holder(nullptr, datum_kind::list, std::ssize(items));
   if (!made.boxed()) return detail::rt::no_memory(nullptr, "a list");
   for (datum item : items) {
-    if (!detail::rt::own_elements(item, nullptr)) return detail::rt::no_memory(nullptr, "a list");
+    if (result<> owned = detail::rt::stop_borrowing(item, nullptr); !owned) return owned.error();
     detail::rt::datum_access::push(made, std::move(item));
   }
   return made;

@@ -65,7 +65,7 @@ class engine {
   engine& operator=(engine&&) = delete;
   virtual ~engine() = default;
 
-  /// It empties the inputs.
+  /// It keeps nothing of the inputs, and may empty them.
   virtual result<> run(std::span<datum> inputs, std::span<datum> outputs, std::int64_t sequence) = 0;
   virtual result<runtime::known_types> resize(std::span<const tensor_type> inputs) = 0;
   virtual runtime::statistics statistics() = 0;

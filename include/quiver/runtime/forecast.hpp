@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,27 +29,31 @@ class forecast {
 
   /// A function's results, or none if each way through it calls it again.
   result<std::optional<values>> call(const routine& f, values slots) {
-    std::string key{f.name};
-    key += std::to_string(f.first_site);
-    for (datum& argument : slots) key += described_as(argument = general(argument)).view();
-    if (const auto found = seen_.find(key); found != seen_.end()) return found->second;
+    std::string key = std::to_string(f.first_site);
+    for (datum& argument : slots) key.append(" ").append(described_as(argument = general(argument)).view());
+    if (const auto found = seen_.find(key); found != seen_.end()) {
+      found->second.consulted = true;
+      return found->second.results;
+    }
     if (depth_ == deepest_call) return lost(f.outputs());
 
-    // A call of itself counts as no way at all, and then as giving what the other ways gave.
     slots.resize(static_cast<std::size_t>(f.slots));
     ++depth_;
-    seen_[key] = std::nullopt;
-    outcome found = walk(*f.start, slots);
-    if (found && *found) {
-      const values assumed = *(seen_[key] = *found);  // NOLINT(*-unchecked-optional-access)
-      if (found = walk(*f.start, slots); found) seen_[key] = *found = joined(assumed, *found);
-    }
+    outcome found = settle(f, slots, key);
     --depth_;
+    if (!found) seen_.erase(key);
     return found;
   }
 
  private:
   using outcome = result<std::optional<values>>;
+
+  /// What a function gives for some types, or while it is being followed, what it is assumed to give.
+  struct finding {
+    std::int64_t number = 0;  ///< a later one has a higher
+    std::optional<values> results{};
+    bool consulted = false;
+  };
 
   static constexpr int deepest_call = 8;
 
@@ -61,6 +67,26 @@ class forecast {
       (*a)[k] = alike ? general((*a)[k]) : datum{};
     }
     return a;
+  }
+
+  static std::ptrdiff_t count_known(const values& all) { return std::ranges::count_if(all, &datum::numeric); }
+
+  /// A call of itself counts as no way at all, and then as giving what the other ways gave, until that holds.
+  outcome settle(const routine& f, values& slots, const std::string& key) {
+    finding& own = seen_[key] = {++findings_};
+    for (;;) {
+      outcome found = walk(*f.start, slots);
+      bool holds = true;
+      if (found && *found) {
+        const std::optional<values> assumed =
+            std::exchange(own.results, joined(own.results ? own.results : *found, *found));
+        holds = !own.consulted ||
+                (assumed && count_known(*assumed) == count_known(*own.results));  // NOLINT(*-unchecked-optional-access)
+      }
+      if (found && holds) return own.results;
+      std::erase_if(seen_, [&](const auto& other) { return other.second.number > own.number; });  // they rest on it
+      if (!found) return found;
+    }
   }
 
   outcome lost(int results) {
@@ -143,7 +169,8 @@ class forecast {
   }
 
   plan_cache& plans_;  // NOLINT(*-ref-data-members)
-  std::map<std::string, std::optional<values>> seen_;
+  std::map<std::string, finding> seen_;
+  std::int64_t findings_ = 0;
   int depth_ = 0;
 };
 

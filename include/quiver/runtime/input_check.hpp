@@ -17,12 +17,17 @@ QUIVER_COLD inline error wrong_port(std::string_view side, const runtime::port& 
   return run_error(errc::invalid_argument, side, ' ', in_quotes(port.name), ": wanted ", wanted, ", and got ", found);
 }
 
+QUIVER_COLD inline error wrong_input_count(std::size_t wanted, std::size_t given) {
+  return run_error(errc::invalid_argument, "the graph takes ", wanted, " inputs, and was given ", given);
+}
+
 /// Holds a run's inputs to what their ports say.
 class input_check {
  public:
   explicit input_check(std::span<const runtime::port> ports) : ports_(ports) {
     std::map<std::string_view, axis_of> first_named;
     for (std::size_t k = 0; k < ports.size(); ++k) {
+      scalars_.push_back(scalars_for(ports[k]));
       const auto& extents = ports[k].shape;
       for (int axis = 0; extents && !ports[k].list && !ports[k].optional && axis < std::ssize(*extents); ++axis) {
         const std::string& name = (*extents)[static_cast<std::size_t>(axis)].name;
@@ -33,20 +38,10 @@ class input_check {
   }
 
   result<> operator()(std::span<const datum> inputs) const {
-    if (inputs.size() != ports_.size())
-      return run_error(errc::invalid_argument, "the graph takes ", ports_.size(), " inputs, and was given ",
-                       inputs.size());
+    if (inputs.size() != scalars_.size()) return wrong_input_count(scalars_.size(), inputs.size());
     for (std::size_t k = 0; k < inputs.size(); ++k) {
-      if (const datum* const wrong = misfit(ports_[k], inputs[k])) [[unlikely]]
-        return refusal(ports_[k], *wrong, "");
-    }
-    for (const auto& [first, other, name] : namesakes_) {
-      const index length = datum_access::cell_of(inputs[first.input]).type.shape[first.axis];
-      if (length != datum_access::cell_of(inputs[other.input]).type.shape[other.axis]) [[unlikely]] {
-        return refusal(ports_[other.input], inputs[other.input],
-                       message_text{} << ", where " << in_quotes(name) << " is " << length << " in "
-                                      << in_quotes(ports_[first.input].name));
-      }
+      if (inputs[k].kind() != datum_kind::scalar || (scalars_[k] & bit_for(inputs[k].type().dtype)) == 0)
+        return check_each(inputs);
     }
     return {};
   }
@@ -61,6 +56,31 @@ class input_check {
     axis_of other;
     std::string_view name;
   };
+
+  static unsigned bit_for(dtype type) { return 1U << static_cast<unsigned>(type); }
+
+  static unsigned scalars_for(const runtime::port& port) {
+    unsigned all = 0;
+    for (auto type = dtype{}; type <= dtype::bfloat16; type = static_cast<dtype>(static_cast<int>(type) + 1))
+      all |= !port.list && fits(port, tensor_type{type, {}}) ? bit_for(type) : 0;
+    return all;
+  }
+
+  QUIVER_NOINLINE result<> check_each(std::span<const datum> inputs) const {
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      if (const datum* const wrong = misfit(ports_[k], inputs[k])) [[unlikely]]
+        return refusal(ports_[k], *wrong, "");
+    }
+    for (const auto& [first, other, name] : namesakes_) {
+      const index length = datum_access::cell_of(inputs[first.input]).type.shape[first.axis];
+      if (length != datum_access::cell_of(inputs[other.input]).type.shape[other.axis]) [[unlikely]] {
+        return refusal(ports_[other.input], inputs[other.input],
+                       message_text{} << ", where " << in_quotes(name) << " is " << length << " in "
+                                      << in_quotes(ports_[first.input].name));
+      }
+    }
+    return {};
+  }
 
   QUIVER_COLD static error refusal(const runtime::port& port, const datum& wrong, std::string_view more) {
     return wrong_port("input", port, port.type_text(), described_as(wrong) << more);
@@ -77,8 +97,7 @@ class input_check {
   }
 
   static bool fits(const runtime::port& port, const datum& one) {
-    if (!one.numeric()) return !port.dtype && one.kind() != datum_kind::partial;
-    if (one.kind() == datum_kind::scalar && !port.dtype && !port.shape) return true;
+    if (!one.numeric()) return !port.dtype && !port.shape && one.kind() != datum_kind::partial;
     return one.kind() == datum_kind::scalar ? fits(port, one.type()) : fits(port, datum_access::cell_of(one).type);
   }
 
@@ -94,6 +113,7 @@ class input_check {
   }
 
   std::span<const runtime::port> ports_;
+  std::vector<unsigned> scalars_;  ///< for each port, a bit for each dtype of scalar that fits it
   std::vector<namesake> namesakes_;
 };
 

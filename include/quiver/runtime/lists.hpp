@@ -47,46 +47,42 @@ inline bool make_writable(datum& list, index more, activation& now) {
 
 /// A list may outlast the run, so it takes no caller's memory.
 inline bool push(datum& list, datum item, activation& now) {
-  if (!own_elements(item, now.memory)) return now.fail(no_memory(now.memory, "a list"));
-  return datum_access::push(list, std::move(item)), true;
+  return now.own(item) && (datum_access::push(list, std::move(item)), true);
 }
 
+/// For `add_actor`: it takes each of its datums for itself.
 inline constexpr index owns_all = -1;
 
 inline constexpr definition make{"H*",
                                  [](expansion& e) {
-                                   e.give(e.add_actor(
-                                       e.inputs, {handle_type},
-                                       [count = e.inputs.size](const actor& self, activation& now) {
-                                         datum& list = *self.at<datum>(now, 0);
-                                         bool sound = now.keep(
-                                             list, datum_access::holder(now.memory, datum_kind::list, count), "a list");
-                                         for (std::size_t k = 1; sound && std::cmp_less_equal(k, count); ++k)
-                                           sound = push(list, self.take(now, k), now);
-                                         return sound;
-                                       },
-                                       owns_all));
+                                   const auto fire = [count = e.inputs.size](const actor& self, activation& now) {
+                                     datum& list = *self.at<datum>(now, 0);
+                                     bool sound = now.keep(
+                                         list, datum_access::holder(now.memory, datum_kind::list, count), "a list");
+                                     for (std::size_t k = 1; sound && std::cmp_less_equal(k, count); ++k)
+                                       sound = push(list, self.take(now, k), now);
+                                     return sound;
+                                   };
+                                   e.give(e.add_actor(e.inputs, {handle_type}, fire, owns_all));
                                  },
                                  "", false};
 
 /// The list, the item, and its position, which is by default the end.
 inline constexpr definition insert{"hhT",
                                    [](expansion& e) {
-                                     const bool at_end = !e.has(2);
-                                     const id position = at_end ? e.b.scalar(index{0}) : as_index(e.b, e[2]);
-                                     e.give(e.add_actor(
-                                         {e[0], e[1], position}, {handle_type},
-                                         [at_end](const actor& self, activation& now) {
-                                           datum& list = *self.at<datum>(now, 0) = self.take(now, 1);
-                                           const index size = std::ssize(list.items());
-                                           index at = at_end ? size : *self.at<index>(now, 3);
-                                           if (!require_list(list, now) || !find_position(at, size, size + 1, now) ||
-                                               !make_writable(list, 1, now) || !push(list, self.take(now, 2), now))
-                                             return false;
-                                           const std::span<datum> items = datum_access::held(list);
-                                           return std::rotate(items.begin() + at, items.end() - 1, items.end()), true;
-                                         },
-                                         owns_all));
+                                     const auto fire = [at_end = !e.has(2)](const actor& self, activation& now) {
+                                       datum& list = *self.at<datum>(now, 0) = self.take(now, 1);
+                                       const index size = std::ssize(list.items());
+                                       index at = at_end ? size : *self.at<index>(now, 3);
+                                       if (!require_list(list, now) || !find_position(at, size, size + 1, now))
+                                         return false;
+                                       if (!make_writable(list, 1, now) || !push(list, self.take(now, 2), now))
+                                         return false;
+                                       const std::span<datum> items = datum_access::held(list);
+                                       return std::rotate(items.begin() + at, items.end() - 1, items.end()), true;
+                                     };
+                                     const id position = e.has(2) ? as_index(e.b, e[2]) : e.b.scalar(index{0});
+                                     e.give(e.add_actor({e[0], e[1], position}, {handle_type}, fire, owns_all));
                                    },
                                    "", false};
 
@@ -182,6 +178,11 @@ inline constexpr definition join{
       e.give(e.add_actor({e[0]}, {handle_type}, fire));
     },
     "axis:i! new_axis:i", false};
+
+/// The attributes with which `join` stacks along a new first axis, and gives `float32[0]` for an empty list.
+inline runtime::attributes stacking() {
+  return {{"new_axis", 1}, {"empty", datum_access::tensor(nullptr, {dtype::float32, {0}})}};
+}
 
 /// The first input is a function's number, and the others are its first arguments.
 inline constexpr definition partial{

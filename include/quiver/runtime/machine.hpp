@@ -58,20 +58,32 @@ class machine {
     int forks = 0;
   };
 
-  /// It empties the arguments.
+  /// It keeps nothing of the arguments. Unless it is a forked call, the results borrow nothing.
   result<> invoke(const routine& f, std::span<datum> arguments, std::span<datum> results, const standing& at) {
     depth_left_ = shop_.whole.settings.max_depth - at.depth;
     forks_ = at.forks;
     now_.sequence = at.sequence;
     slots_ = stack_.data();
     results_ = results.data();
-    if (now_.guard([&] { return reserve(f.slots) && (std::ranges::move(arguments, slots_), run(f.start)); })) return {};
-    for (datum& slot : stack_) slot.reset();
+    const bool fine = now_.guard([&]() QUIVER_INLINE_LAMBDA {
+      if (!reserve(f.slots)) return false;
+      for (datum* slot = slots_; datum & argument : arguments) datum_access::assign(*slot++, argument, true);
+      return run(f.start);
+    });
+    if (!fine) return drop(arguments), give_up();
+    for (datum& one : at.forks == 0 ? results : std::span<datum>{}) {
+      if (!now_.own(one)) return drop(results), give_up();
+    }
+    return {};
+  }
+
+ private:
+  QUIVER_COLD error give_up() {
+    drop(stack_);
     returns_.clear();
     return *std::exchange(now_.failed, std::nullopt);  // NOLINT(*-unchecked-optional-access)
   }
 
- private:
   // Each command gives the next, or null at the end or on a failure.
 
   bool run(const command* own) {
@@ -260,6 +272,7 @@ class machine {
     }
     earliest_failure failed;
     fork_join(*now_.workers, count, [&](int k) {
+      if (failed.step() < k) return;  // as on one thread; or a runaway recursion would try each of its branches
       activation own = now_.beside();
       if (!own.guard([&] { return own.check(run_forked(forked_[static_cast<std::size_t>(k)])); }))
         failed.offer(*std::move(own.failed), k);  // NOLINT(*-unchecked-optional-access)

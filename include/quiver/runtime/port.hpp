@@ -32,7 +32,7 @@ struct extent {
   extent(std::string called, std::int64_t at_most) : name(std::move(called)), bound(at_most) {}
 };
 
-/// What a graph says of an input or an output. With no dtype, it may be anything.
+/// What a graph says of an input or an output. With no dtype and no shape, it may be anything.
 struct port {
   std::string name;
   std::optional<quiver::dtype> dtype{};
@@ -42,10 +42,10 @@ struct port {
 
   /// `float32[batch, 3, ?]`
   [[nodiscard]] std::string type_text() const {
-    if (!dtype) return "anything";
     detail::message_text out;
-    out << (optional ? "optional " : "") << (list ? "list of " : "") << name_of(*dtype);
-    if (!shape) out << "[...]";
+    out << (optional ? "optional " : "") << (list ? "list of " : "") << (dtype ? name_of(*dtype) : "anything");
+    if (dtype && !shape) out << "[...]";
+    if (!dtype && shape) out << (shape->empty() ? " with no axes" : " of shape ");
     for (std::size_t axis = 0; shape && axis < shape->size(); ++axis) {
       const extent& one = (*shape)[axis];
       const std::string quoted = detail::in_quotes(one.name);

@@ -24,16 +24,11 @@ class scheduler_engine final : public engine {
   scheduler_engine(const program& whole, setting how) : shop_{whole, std::move(how)}, check_(whole.source->inputs) {}
 
   result<> run(std::span<datum> inputs, std::span<datum> outputs, std::int64_t sequence) override {
-    const routine& main = shop_.whole.routines.front();
-    if (std::ssize(outputs) != main.outputs())
-      return run_error(errc::invalid_argument, "the graph gives ", main.outputs(), " outputs, and there is room for ",
+    if (std::ssize(outputs) != main_.outputs())
+      return run_error(errc::invalid_argument, "the graph gives ", main_.outputs(), " outputs, and there is room for ",
                        outputs.size());
     if (result<> fits = check_(inputs); !fits) return fits;
-    if (result<> done = own_.invoke(main, inputs, outputs, {sequence}); !done) return done;
-    for (datum& output : outputs) {
-      if (!own_elements(output, shop_.memory.get())) return no_memory(shop_.memory.get(), "an output");
-    }
-    return {};
+    return own_.invoke(main_, inputs, outputs, {sequence});
   }
 
   result<runtime::known_types> resize(std::span<const tensor_type> inputs) override {
@@ -64,12 +59,11 @@ class scheduler_engine final : public engine {
       given.push_back(forecast::hollow(type));
     }
     if (result<> fits = check_(given); !fits) return fits.error();
-    const routine& main = shop_.whole.routines.front();
     forecast ahead{shop_.plans};
-    const auto results = ahead.call(main, std::move(given));
+    const auto results = ahead.call(main_, std::move(given));
     if (!results) return results.error();
     complete = ahead.complete;
-    runtime::known_types types(static_cast<std::size_t>(main.outputs()));
+    runtime::known_types types(static_cast<std::size_t>(main_.outputs()));
     for (std::size_t k = 0; const datum& one : results->value_or(forecast::values{})) {
       if (one.numeric()) types[k] = one.type();
       ++k;
@@ -78,6 +72,7 @@ class scheduler_engine final : public engine {
   }
 
   workshop shop_;
+  const routine& main_ = shop_.whole.routines.front();  // NOLINT(*-ref-data-members)
   input_check check_;
   machine own_{shop_};
 };
