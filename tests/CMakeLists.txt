@@ -32,7 +32,8 @@ string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${
 set(layers ${folders})
 list(FILTER layers EXCLUDE REGEX "^(docs|examples|programs|must_fail|package|support)$")
 # What these test is compiled in quiver::runtime, so optimising them would only slow the build.
-set_source_files_properties(io/onnx.cpp io/onnx_operators.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(io/onnx.cpp io/onnx_operators.cpp runtime/random_control.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 foreach(layer IN LISTS layers)
   file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${layer}/*.cpp)
   list(FILTER sources INCLUDE REGEX "${QUIVER_TEST_UNITS}")
@@ -101,11 +102,13 @@ if(must_fail IN_LIST folders)
   endforeach()
 endif()
 
-# For clang-tidy: every header in one unit, and the one source that no other target has.
+# For clang-tidy: every header in one unit, and the sources that no other target has.
 
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/include/*.hpp")
 list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
 string(CONCAT includes ${headers})
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
-add_library(lint_only OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp" package/consumer.cpp)
+add_library(lint_only OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp" package/consumer.cpp
+            package/runtime_consumer.cpp)
+set_source_files_properties(package/runtime_consumer.cpp PROPERTIES COMPILE_DEFINITIONS QUIVER_COMPILED_RUNTIME)
 target_link_libraries(lint_only PRIVATE quiver_program)

@@ -19,3 +19,12 @@ endif()
 
 add_executable(consumer consumer.cpp)
 target_link_libraries(consumer PRIVATE quiver::quiver)
+
+if(WAY STREQUAL find_package)
+  add_executable(runtime_consumer runtime_consumer.cpp)
+  target_link_libraries(runtime_consumer PRIVATE quiver::runtime)
+  # It needs no kernel and no ONNX, which would take most of the time.
+  get_target_property(units quiver_runtime SOURCES)
+  list(FILTER units INCLUDE REGEX "/scheduler\\.cpp$")
+  set_target_properties(quiver_runtime PROPERTIES SOURCES "${units}")
+endif()

@@ -29,6 +29,9 @@ cmake --install "$scratch/unbuilt" --prefix "$scratch/installed" >/dev/null
 rm -r "$scratch/unbuilt"
 mv "$scratch/installed" "$scratch/moved here"
 check_with_cmake find_package -DCMAKE_PREFIX_PATH="$scratch/moved here"
+[[ $("$scratch/find_package/runtime_consumer") == 49 ]]
+# The scheduler came from the library, and was not compiled again.
+[[ $(nm -Cu "$scratch"/find_package/CMakeFiles/runtime_consumer.dir/*.o) == *::rt::prepare* ]]
 
 check_with_cmake add_subdirectory -DQUIVER_SOURCE="$root"
 
