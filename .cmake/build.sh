@@ -66,7 +66,7 @@ configure() {
 
 # build [TARGET...]: builds these, or all, of the preset last configured.
 build() {
-  cmake --build "$build_dir" --parallel "$jobs" --target "${@:-all}"
+  cmake --build "$build_dir" --parallel "$jobs" --target "${@:-all}" -- -k 0
 } >&2 </dev/null
 
 # run_tests [CTEST ARGS...]: runs the tests of the preset last configured.
