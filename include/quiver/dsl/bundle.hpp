@@ -22,7 +22,7 @@ template <class Struct>
 inline constexpr bool is_fields<fields<Struct>> = true;
 
 template <class T>
-concept tuple_like = requires { std::tuple_size<T>::value; };
+concept tuple_like = requires { typename std::tuple_size<T>::type; };
 
 /// The same bundle, with each operand replaced by `change(operand)`, in order.
 template <class Bundle>

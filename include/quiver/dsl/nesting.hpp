@@ -68,7 +68,7 @@ struct static_operator<Source, std::integer_sequence<int, K...>> {
   template <int Number>
   static decltype(auto) bound(const runtime::kernel_call& call) {
     using type = argument<Number>;
-    if constexpr (Number < inputs) {
+    if constexpr (std::cmp_less(Number, inputs)) {
       return *static_cast<const type*>(call.input(Number).data);
     } else {
       return *reinterpret_cast<type*>(call.output<element_of<type>>(Number - inputs).data());

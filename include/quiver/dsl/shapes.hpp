@@ -6,6 +6,7 @@
 
 #include <quiver/core/location.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/dsl/bundle.hpp>
 #include <quiver/dsl/operation.hpp>
 #include <quiver/dsl/value.hpp>
 #include <quiver/ops/gather.hpp>
@@ -58,8 +59,7 @@ constexpr auto split(value<T> x, location where = {}) {
 }
 
 /// Joins a tuple or an array of values along `Axis`.
-template <int Axis, class Parts>
-  requires requires { std::tuple_size<Parts>::value; }
+template <int Axis, detail::tuple_like Parts>
 constexpr auto concat(const Parts& parts, location where = {}) {
   return std::apply(
       [&](auto... each) { return detail::operation<"concat", detail::ops::concat, Axis>::add(where, each...); }, parts);

@@ -25,7 +25,7 @@ constexpr utf8_sequence first_sequence(std::string_view bytes) {
   int most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
   std::size_t size = 1;
   for (const char byte : bytes.substr(1, whole - 1)) {
-    if (const auto code = static_cast<unsigned char>(byte); code < least || code > most) break;
+    if (const int code = static_cast<unsigned char>(byte); code < least || code > most) break;
     ++size;
     least = 0x80;
     most = 0xbf;

@@ -123,9 +123,9 @@ inline shape shape_from(graph_builder& b, std::span<const index> extents) {
   index count = 1;
   require(b, extents.size() <= max_rank, "a tensor can have at most 8 axes");
   for (const index extent : extents) {
-    if (!require(b, extent >= 0, "an extent cannot be negative") ||
-        !require(b, (count = times(count, std::max<index>(extent, 1))) <= largest_count, "the result is too large"))
-      return {};
+    if (!require(b, extent >= 0, "an extent cannot be negative")) return {};
+    count = times(count, std::max<index>(extent, 1));
+    if (!require(b, count <= largest_count, "the result is too large")) return {};
     made.push_back(extent);
   }
   return made;

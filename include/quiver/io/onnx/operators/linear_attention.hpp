@@ -35,7 +35,7 @@ struct linear_attention_inputs {
   id rates = none;
 
   /// The state after one step, and that step's output. `now` takes a sequence to its row for the step.
-  ids step(term memory, const auto& now) const {
+  [[nodiscard]] ids step(term memory, const auto& now) const {
     if (decays != none) memory.value = memory * now(decays);
     const term key = now(keys);
     const term news = rates == none ? now(values) : now(rates) * (now(values) - product(key, memory));

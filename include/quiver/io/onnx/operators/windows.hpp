@@ -47,7 +47,7 @@ inline auto_pad auto_pad_of(const expansion& e) {
 
 /// An attribute of `count` numbers, each `least` by default, and small enough for an int.
 inline integers per_axis_attribute(const expansion& e, std::string_view name, int count, index least) {
-  integers given = e.attributes.get<integers>(name);
+  auto given = e.attributes.get<integers>(name);
   const auto fits = [&](index one) { return one >= least && one <= (1 << 30); };
   if (std::ssize(given) == count && std::ranges::all_of(given, fits)) return given;
   if (!given.empty()) refuse(e.b, "the attribute ", name, " must have ", count, " numbers, from ", least, " to 2^30");
