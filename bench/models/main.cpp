@@ -14,6 +14,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "footprint.hpp"
@@ -46,7 +47,7 @@ class races {
  public:
   bench::report report;
 
-  explicit races(const options& asked) : asked_(asked) {}
+  explicit races(options asked) : asked_(std::move(asked)) {}
 
   void footprints() {
     fmt::print("{:<26}{:>23}{:>23}{:>23}\n", "A fresh process", "load, ms", "first pass, ms", "peak memory, MiB");
