@@ -12,49 +12,12 @@
 
 #include "support/plain_layers.hpp"
 #include "support/runtime_graphs.hpp"
+#include "support/runtime_trials.hpp"
 
 namespace {
 
 using namespace support;  // NOLINT(*-using-namespace)
 using plain::array, plain::arrays, plain::in;
-
-struct dice {
-  std::mt19937 bits{7};  // NOLINT(cert-msc*)
-
-  std::int64_t operator()(int least, int most) { return std::uniform_int_distribution{least, most}(bits); }
-
-  /// Quarters, which every floating type holds exactly.
-  array of(const qv::shape& extents) {
-    array made{extents, 0};
-    for (double& x : made.elements) x = static_cast<double>((*this)(-6, 6)) / 4;
-    return made;
-  }
-};
-
-rt::datum datum_of(in x, qv::dtype type) {
-  return qv::detail::rt::visit_element(type, [&]<class T>(T) {
-    const auto converted = std::make_unique<T[]>(x.elements.size() + 1);  // NOLINT(*-avoid-c-arrays)
-    std::ranges::transform(x.elements, converted.get(), qv::detail::kernels::convert<T, double>);
-    return rt::datum::copy({{type, x.shape}, converted.get()}).value();
-  });
-}
-
-/// The tolerance is relative to the larger of 1 and the expected value.
-void check_outputs(rt::instance& instance, const arrays& inputs, const arrays& expected, qv::dtype type,
-                   double tolerance) {
-  std::vector<rt::datum> given;
-  for (in x : inputs) given.push_back(datum_of(x, type));
-  std::vector<rt::datum> found(expected.size());
-  instance.run_on(given, found).value();
-  for (std::size_t k = 0; k < found.size(); ++k) {
-    INFO("output ", k, " for ", fmt::format("{} {}", given.front().type(), given.back().type()));
-    REQUIRE(found[k].type().shape == expected[k].shape);
-    const std::vector<double> numbers = qv::detail::rt::elements_as<double>(found[k]);
-    CHECK(std::ranges::equal(numbers, expected[k].elements, [&](double a, double b) {
-      return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= tolerance * std::max(1.0, std::abs(b));
-    }));
-  }
-}
 
 /// Runs a graph on `trials` sets of inputs, in float and double, fused and op by op, alone and on a pool.
 void check_against(const rt::graph& net, int trials, const std::function<std::pair<arrays, arrays>(dice&)>& make) {

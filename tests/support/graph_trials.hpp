@@ -40,6 +40,7 @@ struct trial_options {
   double tolerance = 1e-5;  ///< of an expected number's magnitude, or of 1 if that is more
   double large = 1e12;      ///< less for layers in a chain, in whose sums large numbers cancel
   double extremes = 0.7;    ///< the chance that an input has an extreme number, in a trial that allows one
+  int count = 35;           ///< the first two have no extreme numbers
   int integers = 100;       ///< integer inputs are from minus this (or 0) up to one less than this
 };
 
@@ -169,7 +170,7 @@ class trials {
 
   /// Prepares the next trial, if there is one. Lengths go through 0, the bound, and others between.
   [[gnu::noinline]] bool next() {
-    if (++number_ == 35) return false;
+    if (++number_ == options_.count) return false;
     plain::index bound = 0;
     for (const quiver::tensor_type& type : types_) bound = type.shape.bounded() ? -type.shape[0] : bound;
     length_ = number_ % 5 == 0 ? bound : (number_ % 5 == 1 ? 0 : static_cast<plain::index>(random_() % (bound + 1)));

@@ -112,6 +112,14 @@ inline array log_softmax(in x, int axis) {
 
 inline array softmax(in x, int axis) { return each(log_softmax(x, axis), std::exp); }
 
+inline array rms_norm(in x, double epsilon) { return x / each(mean(x * x, {x.shape.rank - 1}) + epsilon, std::sqrt); }
+
+/// For `q`, `k` and `v` of [batch, time, heads, size]. `bias` is added to the scores [batch, heads, queries, keys].
+inline array attention(in q, in k, in v, double scale, in bias) {
+  const array scores = (matmul(transpose(q, {0, 2, 1, 3}), transpose(k, {0, 2, 3, 1})) * scale) + bias;
+  return transpose(matmul(softmax(scores, 3), transpose(v, {0, 2, 1, 3})), {0, 2, 1, 3});
+}
+
 inline array layer_norm(in x, axes over, in scale, in bias, double epsilon = 1e-5) {
   const array centred = x - mean(x, over);
   return (centred / each(mean(centred * centred, over) + epsilon, std::sqrt) * scale) + bias;

@@ -33,10 +33,14 @@
 
 // Code lives in an inline namespace of this name, so that the linker never merges that of units built for different
 // processors.
-#if defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#if defined(__AVX512VNNI__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#define QUIVER_ISA avx512_with_vnni
+#elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define QUIVER_ISA avx512
 #elif defined(__AVX512F__)
 #define QUIVER_ISA avx512f
+#elif defined(__AVXVNNI__) && defined(__FMA__)
+#define QUIVER_ISA avx2_with_vnni
 #elif defined(__AVX2__) && defined(__FMA__)
 #define QUIVER_ISA avx2
 #elif defined(__AVX2__)

@@ -91,6 +91,7 @@ inline words_list spell_attributes(const graph& g, const node& n) {
     case opcode::view: return all[0] == 0 ? words_list{} : words_list{fmt::format("offset={}", all[0])};
     case opcode::weight: return {fmt::format("{:?}", std::string(all.begin(), all.end()))};
     case opcode::reduce: return {choice(std::array{"sum", "product", "min", "max", "argmin", "argmax"})};
+    case opcode::normalize: return {choice(std::array{"softmax", "standard", "rms"})};
     case opcode::transpose: return {per_axis("axes", 0, 1)};
     case opcode::slice: return {per_axis("first", 0, 2), per_axis("step", 1, 2)};
     case opcode::pad: return {per_axis("before", 0, 3), per_axis("after", 1, 3)};

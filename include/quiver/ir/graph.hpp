@@ -48,6 +48,12 @@ enum class opcode : std::uint8_t {
   matmul,
   pack_conv,
   conv,
+  to_winograd,
+  from_winograd,
+  pack_bytes,
+  byte_conv,
+  normalize,
+  attention,
   ring_push,
   ring_conv,
   pool,
@@ -62,11 +68,12 @@ enum class opcode : std::uint8_t {
 };
 
 constexpr std::string_view name_of(opcode op) {
-  constexpr std::array names{"input",     "constant",  "view",     "carry",     "yield",     "branch",    "loop",
-                             "scope",     "apply",     "deferred", "stored",    "call",      "weight",    "blank",
-                             "length",    "map",       "reduce",   "pack",      "matmul",    "pack_conv", "conv",
-                             "ring_push", "ring_conv", "pool",     "broadcast", "transpose", "slice",     "concat",
-                             "pad",       "gather",    "get_row",  "set_row"};
+  constexpr std::array names{
+      "input",     "constant",  "view",      "carry",     "yield",     "branch",      "loop",          "scope",
+      "apply",     "deferred",  "stored",    "call",      "weight",    "blank",       "length",        "map",
+      "reduce",    "pack",      "matmul",    "pack_conv", "conv",      "to_winograd", "from_winograd", "pack_bytes",
+      "byte_conv", "normalize", "attention", "ring_push", "ring_conv", "pool",        "broadcast",     "transpose",
+      "slice",     "concat",    "pad",       "gather",    "get_row",   "set_row"};
   static_assert(names.size() == static_cast<std::size_t>(opcode::set_row) + 1);
   return names[static_cast<std::size_t>(op)];
 }

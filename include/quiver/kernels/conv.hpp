@@ -8,6 +8,7 @@
 #include <quiver/core/platform.hpp>
 #include <quiver/kernels/conv_geometry.hpp>
 #include <quiver/kernels/destination.hpp>
+#include <quiver/kernels/large_product.hpp>
 #include <quiver/kernels/matmul.hpp>
 #include <quiver/kernels/simd.hpp>
 #include <quiver/kernels/tile.hpp>
@@ -136,7 +137,11 @@ void depthwise(const T* x, const T* packed, const auto& to, work_range<Begin, En
 template <class T, conv_geometry G, class Epilogue>
 void conv(const T* x, const T* packed, T* y, const Epilogue& epilogue, auto work) {
   static_assert(std::is_floating_point_v<T>);
-  if constexpr (G.depthwise()) {
+  if constexpr (is_large<T>(G)) {
+    convolve_large<T, G.depthwise()>(x, G, window_source<T, G>::runs, packed,
+                                     destination<T, Epilogue>{y, G.features, epilogue}, {work.begin, work.end},
+                                     {0, G.depthwise() ? G.features : G.features / G.groups});
+  } else if constexpr (G.depthwise()) {
     depthwise<G>(x, packed, destination<T, Epilogue>{y, G.features, epilogue}, work);
   } else {
     constexpr index features = G.features / G.groups;

@@ -8,8 +8,8 @@
 
 namespace quiver::detail::inline QUIVER_ISA::kernels {
 
-/// A convolution without padding, from [batch, height, width, channels] to [batch, out_height, out_width, features].
-/// The window fits in the input, and `groups` divides both channels and features.
+/// A convolution from [batch, height, width, channels] to [batch, out_height, out_width, features].
+/// The window fits in the padded input, and `groups` divides both channels and features.
 struct conv_geometry {
   index batch = 1;
   index height = 1;
@@ -23,12 +23,26 @@ struct conv_geometry {
   index dilation_y = 1;
   index dilation_x = 1;
   index groups = 1;
+  // Only large_product.hpp takes padding, and only for a window of at most `most_padded_taps` pixels.
+  index pad_top = 0;
+  index pad_left = 0;
+  index pad_bottom = 0;
+  index pad_right = 0;
+
+  static constexpr index most_padded_taps = 64;
+
+  /// A matrix product, as a line of pixels.
+  static constexpr conv_geometry of_product(index rows, index depth, index columns) {
+    return {.width = rows, .channels = depth, .features = columns};
+  }
+
+  [[nodiscard]] constexpr bool padded() const { return pad_top + pad_left + pad_bottom + pad_right > 0; }
 
   [[nodiscard]] constexpr index out_height() const {
-    return ((height - ((kernel_height - 1) * dilation_y) - 1) / stride_y) + 1;
+    return ((pad_top + height + pad_bottom - ((kernel_height - 1) * dilation_y) - 1) / stride_y) + 1;
   }
   [[nodiscard]] constexpr index out_width() const {
-    return ((width - ((kernel_width - 1) * dilation_x) - 1) / stride_x) + 1;
+    return ((pad_left + width + pad_right - ((kernel_width - 1) * dilation_x) - 1) / stride_x) + 1;
   }
   [[nodiscard]] constexpr index positions() const { return batch * out_height() * out_width(); }
 
@@ -45,7 +59,7 @@ struct conv_geometry {
 
   /// How many pixels of the window, taken in order, lie together in memory as one group sees them.
   [[nodiscard]] constexpr index pixels_per_tap() const {
-    if (groups > 1 || (dilation_x > 1 && kernel_width > 1)) return 1;
+    if (groups > 1 || padded() || (dilation_x > 1 && kernel_width > 1)) return 1;
     return kernel_width == width && dilation_y == 1 ? kernel_height * kernel_width : kernel_width;
   }
 
@@ -63,9 +77,16 @@ constexpr index packed_size(const conv_geometry& g, index element_bytes) {
   return g.groups * packed_size(g.depth(), g.features / g.groups, element_bytes);
 }
 
-/// The layout of one group's weights. Depthwise weights are one panel, a row for each pixel of the window.
+/// Whether it is left to large_product.hpp, even where the compiler knows it.
+template <class T>
+constexpr bool is_large(const conv_geometry& g) {
+  return g.padded() || is_large<T>(g.positions(), g.depth(), g.features / g.groups);
+}
+
+/// The layout of one group's weights. Depthwise weights are one matrix, a row for each pixel of the window.
 template <class T>
 constexpr packing packing_for(const conv_geometry& g) {
+  if (is_large<T>(g)) return large_layout<T>;
   if (g.depthwise()) return {.width = round_up(g.features, simd::lanes<T>)};
   return packing_for<T>(g.positions(), g.tap_depth(), g.features / g.groups);
 }

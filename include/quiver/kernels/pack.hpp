@@ -5,6 +5,7 @@
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/kernels/copy.hpp>
 #include <quiver/kernels/simd.hpp>
 
 // How the right-hand matrix of a product is laid out, so that the kernel reads it once, in order.
@@ -34,6 +35,21 @@ inline constexpr index most_sums = simd::registers * 3 / 4;
 
 /// The independent sums that keep two multiply-add units busy through four cycles of latency.
 inline constexpr index sums_in_flight = 8;
+
+/// The tile of large_product.hpp, and the layout for it.
+inline constexpr index large_height = 6;
+inline constexpr index large_packets = most_sums / large_height;
+
+template <class T>
+inline constexpr packing large_layout{large_height, large_packets* simd::lanes<T>};
+
+/// Whether a product whose extents the compiler knows gains more from that file's use of the caches than from a kernel
+/// of its own.
+template <class T>
+constexpr bool is_large(index rows, index depth, index columns) {
+  return std::is_floating_point_v<T> && rows > large_height && columns >= large_layout<T>.width &&
+         depth * columns * index{sizeof(T)} >= (index{256} << 10);
+}
 
 /// How many inputs of a single row are tested for zero at a time.
 inline constexpr index skip_span = 64;
@@ -83,6 +99,7 @@ constexpr packing packing_for(index rows, index depth, index columns) {
     constexpr index reduction_cost = 3;  // of adding up a packet's lanes, in multiply-adds
     rows = std::max<index>(rows, 1);
     columns = std::max<index>(columns, 1);
+    if (is_large<T>(rows, depth, columns)) return large_layout<T>;
     if (columns < lanes && columns * (divide_up(depth, lanes) + reduction_cost) < depth) {
       const index height = std::clamp<index>(sums_in_flight / columns, 1, std::min<index>(rows, 4));
       return {.height = height, .width = columns, .transposed = true};
@@ -103,14 +120,25 @@ QUIVER_INLINE bool all_finite(const T* numbers, index size) {
   return !simd::any(others);
 }
 
-/// Copies `count` numbers that lie `stride` apart, and pads them with zeros to whole packets.
+/// Copies `count` numbers that lie `stride` apart.
 template <class T>
 QUIVER_INLINE void pack_row(const T* row, index count, index stride, T* packed) {
   constexpr index lanes = simd::lanes<T>;
   index n = 0;
   for (; stride == 1 && n + lanes <= count; n += lanes) simd::store(packed + n, simd::load(row + n));
-  if (count % lanes != 0) simd::store(packed + (count - (count % lanes)), simd::splat(T{}));
-  for (; n < count; ++n) packed[n] = row[n * stride];
+  for (; n < count; ++n) __builtin_memcpy(packed + n, row + (n * stride), sizeof(T));
+}
+
+/// Lays out `used` columns as one panel.
+template <class T>
+QUIVER_INLINE void pack_panel(const T* b, index depth, index used, index depth_stride, index column_stride, T* packed) {
+  const index width = round_up(used, simd::lanes<T>);
+  const bool by_tiles = depth_stride == 1 && column_stride != 1 && std::min(depth, used) >= tile_side<T>;
+  for (index k = 0; k < depth; ++k) {
+    if (used < width) simd::store(packed + (k * width) + width - simd::lanes<T>, simd::splat(T{}));
+    if (!by_tiles) pack_row(b + (k * depth_stride), used, column_stride, packed + (k * width));
+  }
+  if (by_tiles) transpose(b, packed, depth, used, column_stride, width);
 }
 
 /// Lays out the matrix whose element (k, n) is `b[k * depth_stride + n * column_stride]`. `packed` has room for
@@ -122,16 +150,13 @@ QUIVER_KERNEL void pack(packing layout, const T* b, index depth, index columns, 
     for (index n = 0; n < columns; ++n) {
       for (index k = 0; k < depth; ++k) *packed++ = b[(k * depth_stride) + (n * column_stride)];
     }
-  } else if constexpr (std::is_floating_point_v<T>) {
+  } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, std::int32_t>) {
     for (index first = 0; first < columns; first += layout.width) {
-      const index used = std::min(layout.width, columns - first);
-      const index width = round_up(used, simd::lanes<T>);
-      for (index k = 0; k < depth; ++k, packed += width) {
-        pack_row(b + (k * depth_stride) + (first * column_stride), used, column_stride, packed);
-      }
+      pack_panel(b + (first * column_stride), depth, std::min(layout.width, columns - first), depth_stride,
+                 column_stride, packed + (first * depth));
     }
     const index size = flag_position<T>(depth, columns);
-    if (may_skip_zeros<T>(layout, depth)) *packed = all_finite(packed - size, size) ? 1 : 0;
+    if (may_skip_zeros<T>(layout, depth)) packed[size] = all_finite(packed, size) ? 1 : 0;
   }
 }
 

@@ -62,6 +62,19 @@ QUIVER_INLINE packet<T> splat(T value) {
   }
 }
 
+/// The same for an element in memory, which need not be aligned.
+template <class T>
+QUIVER_INLINE packet<T> splat_from(const T* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return splat(value);
+}
+
+/// Asks for a line to be brought to the second-level cache. Any address will do.
+QUIVER_INLINE void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // Under AVX-512, g++ 12 warns about its own unmasked intrinsics, which Eigen calls. Full masks give the same code.
 // NOLINTBEGIN(*-braces-around-statements, *-else-after-return)
 // clang-format off

@@ -5,6 +5,7 @@
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/kernels/byte_packets.hpp>
 #include <quiver/kernels/pack.hpp>
 #include <quiver/kernels/simd.hpp>
 #include <quiver/kernels/tile_packets.hpp>
@@ -30,7 +31,7 @@ struct row_runs {
 template <class T, index Height>
 using row_starts = const T* [Height];
 
-/// `Height` rows by `Packets` packets of sums.
+/// `Height` rows by `Packets` packets of sums. Those of integers take products of `simd::quad`s.
 template <class T, index Height, index Packets>
 struct tile {
   simd::packet<T> sums[Height][Packets];
@@ -54,7 +55,11 @@ struct tile {
 #pragma GCC unroll 32
       for (index i = 0; i < shorter; ++i) {
         auto& sum = hold_left ? sums[i][j] : sums[j][i];
-        sum = simd::add_product(sum, held[i], passing);
+        if constexpr (std::is_integral_v<T>) {
+          sum = simd::add_byte_products(sum, hold_left ? held[i] : passing, hold_left ? passing : held[i]);
+        } else {
+          sum = simd::add_product(sum, held[i], passing);
+        }
       }
     }
   }

@@ -70,17 +70,27 @@ QUIVER_INLINE P coth_term(P r) {
   return polynomial(r * r, 2, 1. / 6, -1. / 360, 1. / 15120, -1. / 604800, 1. / 23950080, -691. / 653837184000);
 }
 
+/// e^r, for the same.
+template <class P>
+QUIVER_INLINE P exp_near_zero(P r) {
+  if constexpr (is_single<P>)
+    return polynomial(r, 1, 1, 0.49999994, 0.166665211, 0.041668389, 0.008368738, 0.00138145697);
+  return 1 + ((r + r) / (coth_term(r) - r));
+}
+
+/// `exp` of floats that are not positive, with 0 for what would be denormal.
+template <class P>
+QUIVER_INLINE P fading_exp(P x) {
+  const P bounded = at_least(x, constant<P>(-87));
+  const nearest_whole<float> n{bounded, std::numbers::log2e, exponent_bias<P>};
+  return x < -87 ? P{} : sealed(exp_near_zero(add_ln2(bounded, n.value, -1)) * power_of_two<P>(n.bits));
+}
+
 template <class P>
 QUIVER_INLINE P exp(P x) {
   x = at_most(at_least(x, constant<P>(is_single<P> ? -104 : -746)), constant<P>(is_single<P> ? 89 : 710));
   const nearest_whole<lane_of<P>> n{x, std::numbers::log2e, 2 * exponent_bias<P>};
-  const P r = add_ln2(x, n.value, -1);
-  P y;
-  if constexpr (is_single<P>) {
-    y = polynomial(r, 1, 1, 0.49999994, 0.166665211, 0.041668389, 0.008368738, 0.00138145697);
-  } else {
-    y = 1 + ((r + r) / (coth_term(r) - r));
-  }
+  const P y = exp_near_zero(add_ln2(x, n.value, -1));
   // 2^n comes as two factors, because it may itself be out of range.
   const auto half = n.bits >> 1;
   return sealed(sealed(y * power_of_two<P>(half)) * power_of_two<P>(n.bits - half));

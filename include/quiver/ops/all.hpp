@@ -5,6 +5,7 @@
 #include <quiver/ops/conv.hpp>
 #include <quiver/ops/copies.hpp>
 #include <quiver/ops/elementwise.hpp>
+#include <quiver/ops/fused.hpp>
 #include <quiver/ops/gather.hpp>
 #include <quiver/ops/matmul.hpp>
 #include <quiver/ops/movement.hpp>
@@ -13,3 +14,4 @@
 #include <quiver/ops/recurrent.hpp>
 #include <quiver/ops/reduce.hpp>
 #include <quiver/ops/sources.hpp>
+#include <quiver/ops/winograd.hpp>

@@ -67,8 +67,6 @@ constexpr bool require_filter(graph_builder& b, id x, id w, int groups) {
                "needs [batch, channels, (height,) width] and weights [features, channels / groups, (height,) width]")) {
     return false;
   }
-  require_floating(b, x);
-  require_same_dtype(b, x, w);
   require(b, image[channel_axis] >= 0 && !filter.bounded(), "only the batch can be bounded");
   require(b, filter.size() > 0, "the weights are empty");
   require(b, groups > 0 && filter[0] % groups == 0, "the groups must divide the features");
@@ -79,54 +77,88 @@ constexpr bool require_filter(graph_builder& b, id x, id w, int groups) {
   return !b.g.failed();
 }
 
-/// The convolution of ([batch,] channels, [height,] width), with its channels last.
-constexpr id conv_channels_last(graph_builder& b, id x, id w, const conv_options& options) {
-  if (!require_filter(b, x, w, options.groups)) return nothing;
-  const shape image = b.type(x).shape;
-  const shape filter = b.type(w).shape;
-  const int spatial = filter.rank - 2;
-  const int channel_axis = image.rank - spatial - 1;
+/// A convolution's operands, with their channels last and without what never meets, and the shape of its result.
+struct conv_operands {
+  id x = nothing;
+  id w = nothing;  ///< [(kernel_height,) kernel_width, channels / groups, features]
+  conv_geometry geometry{};
+  shape result{};
 
-  x = to_channels_last(b, x, spatial);
-  tensor_type type = b.type(x);
-  shape before;
-  shape after;
-  for (int k = 0; k < spatial; ++k) {
-    const int axis = channel_axis + k;
-    const auto pick = [&](per_axis both) { return k == spatial - 1 ? both.x : both.y; };
-    const window whole{type.shape[axis], filter[2 + k], pick(options.stride), pick(options.dilation),
-                       pick(options.padding)};
-    if (!require_sound(b, whole)) return nothing;
+  /// Takes ([batch,] channels, [height,] width) and [features, channels / groups, (height,) width]. The geometry has
+  /// any padding.
+  constexpr conv_operands(graph_builder& b, id image, id filter, const conv_options& options) : w(filter) {
+    const int spatial = b.type(filter).shape.rank - 2;
+    x = to_channels_last(b, image, spatial);
+    result = b.type(x).shape;
+    const int last = result.rank - 1;
+    geometry = {.batch = leading(result, last - spatial).size(),
+                .channels = result[last],
+                .features = b.type(filter).shape[0],
+                .groups = options.groups};
+    result[last] = geometry.features;
+    conv_geometry& g = geometry;
+    if (spatial == 2) {
+      g.stride_y = options.stride.y;
+      g.dilation_y = options.dilation.y;
+      trim(b, last - 2, 2, {result[last - 2], b.type(w).shape[2], g.stride_y, g.dilation_y, options.padding.y},
+           g.pad_top, g.pad_bottom);
+      g.height = b.type(x).shape[last - 2];
+      g.kernel_height = b.type(w).shape[2];
+    }
+    g.stride_x = options.stride.x;
+    g.dilation_x = options.dilation.x;
+    trim(b, last - 1, 1 + spatial,
+         {result[last - 1], b.type(w).shape[1 + spatial], g.stride_x, g.dilation_x, options.padding.x}, g.pad_left,
+         g.pad_right);
+    g.width = b.type(x).shape[last - 1];
+    g.kernel_width = b.type(w).shape[1 + spatial];
+    if (!b.g.failed()) w = transpose(b, w, spatial == 1 ? shape{2, 1, 0} : shape{2, 3, 1, 0});
+  }
+
+  /// Copies the image into one that has the padding.
+  constexpr void pad_with(graph_builder& b, id fill) {
+    shape before;
+    shape after;
+    const int across = result.rank - 2;
+    geometry.width += (before[across] = geometry.pad_left) + (after[across] = geometry.pad_right);
+    if (b.type(w).shape.rank == 4)
+      geometry.height += (before[across - 1] = geometry.pad_top) + (after[across - 1] = geometry.pad_bottom);
+    geometry.pad_top = geometry.pad_left = geometry.pad_bottom = geometry.pad_right = 0;
+    x = pad_axes(b, x, fill, before, after, pad_mode::constant);
+  }
+
+  [[nodiscard]] constexpr index cost() const { return times(2 * geometry.depth(), result.size()); }
+
+ private:
+  constexpr void trim(graph_builder& b, int axis, int filter_axis, const window& whole, index& before, index& after) {
+    if (!require_sound(b, whole)) return;
     const trimmed_window used{whole};
-    if (used.end_tap - used.first_tap < whole.taps) w = slice(b, w, 2 + k, used.first_tap, used.end_tap, 1);
+    if (used.end_tap - used.first_tap < whole.taps) w = slice(b, w, filter_axis, used.first_tap, used.end_tap, 1);
     if (used.begin > 0 || used.end < whole.extent) {
       x = slice(b, x, axis, std::max<index>(used.begin, 0), std::min(used.end, whole.extent), 1);
     }
-    before[axis] = std::max<index>(-used.begin, 0);
-    after[axis] = std::max<index>(used.end - whole.extent, 0);
-    type.shape[axis] = whole.outputs();
+    before = std::max<index>(-used.begin, 0);
+    after = std::max<index>(used.end - whole.extent, 0);
+    result[axis] = whole.outputs();
   }
-  x = pad_axes(b, x, b.scalar(type.dtype, 0), before, after, pad_mode::constant);
-  w = transpose(b, w, spatial == 1 ? shape{2, 1, 0} : shape{2, 3, 1, 0});
-  type.shape[type.shape.rank - 1] = filter[0];
+};
 
-  const shape input = b.type(x).shape;
-  const shape taps = b.type(w).shape;
-  const bool flat = spatial == 1;
-  const conv_geometry geometry{.batch = leading(input, channel_axis).size(),
-                               .height = flat ? 1 : input[channel_axis],
-                               .width = input[input.rank - 2],
-                               .channels = image[channel_axis],
-                               .features = filter[0],
-                               .kernel_height = flat ? 1 : taps[0],
-                               .kernel_width = taps[spatial - 1],
-                               .stride_y = flat ? 1 : options.stride.y,
-                               .stride_x = options.stride.x,
-                               .dilation_y = flat ? 1 : options.dilation.y,
-                               .dilation_x = options.dilation.x,
-                               .groups = options.groups};
-  return b.add(opcode::conv, {x, pack_conv(b, w, geometry)}, type, attributes_of(geometry),
-               {.takes_epilogue = true, .cost = times(2 * geometry.depth(), type.shape.size())});
+/// Whether the kernel that steps round the padding is faster than a padded copy. It pays for each pixel of a window.
+constexpr bool skips_padding(const conv_geometry& g) {
+  const bool wide = g.depthwise() ? g.channels >= 32 : std::min(g.channels, g.features) / g.groups >= 16;
+  return wide && g.positions() >= 32 && g.kernel_height * g.kernel_width <= conv_geometry::most_padded_taps;
+}
+
+/// The convolution of ([batch,] channels, [height,] width), with its channels last.
+constexpr id conv_channels_last(graph_builder& b, id x, id w, const conv_options& options) {
+  if (!require_floating(b, x) || !require_same_dtype(b, x, w) || !require_filter(b, x, w, options.groups))
+    return nothing;
+  const dtype type = b.dtype_of_value(x);
+  conv_operands own{b, x, w, options};
+  if (b.g.failed()) return nothing;
+  if (!skips_padding(own.geometry)) own.pad_with(b, b.scalar(type, 0));
+  return b.add(opcode::conv, {own.x, pack_conv(b, own.w, own.geometry)}, {type, own.result},
+               attributes_of(own.geometry), {.takes_epilogue = true, .cost = own.cost()});
 }
 
 constexpr id conv(graph_builder& b, id x, id w, conv_options options) {

@@ -9,6 +9,7 @@
 #include <quiver/ops/loops.hpp>
 #include <quiver/ops/movement.hpp>
 #include <quiver/ops/primitive.hpp>
+#include <quiver/ops/strided.hpp>
 
 // Each operator of movement.hpp comes to a few strided copies.
 
@@ -76,19 +77,19 @@ constexpr table<box> boxes_of_concat(const graph& g, const node& n) {
   return boxes;
 }
 
+/// Whether each part of a join lies whole after the one before.
+constexpr bool appends(const graph& g, const node& join) {
+  for (int axis = 0; g.attribute(join, axis) == 0; ++axis) {
+    if (g.output_type(join).shape[axis] != 1) return false;
+  }
+  return true;
+}
+
 constexpr table<box> boxes_of(const graph& g, const node& n) {
   if (n.op == opcode::pad) return boxes_of_pad(g, n);
   if (n.op == opcode::concat) return boxes_of_concat(g, n);
-  const shape& input = g.input_type(n, 0).shape;
-  const shape strides = strides_of(input);
-  box whole{.extents = g.output_type(n).shape, .strides = broadcast_strides(input, g.output_type(n).shape.rank)};
-  for (int axis = 0; axis < input.rank; ++axis) {
-    if (n.op == opcode::transpose) whole.strides[axis] = strides[static_cast<int>(g.attribute(n, axis))];
-    if (n.op != opcode::slice) continue;
-    whole.from += g.attribute(n, 2 * axis) * strides[axis];
-    whole.strides[axis] = g.attribute(n, (2 * axis) + 1) * strides[axis];
-  }
-  return {whole};
+  const strided whole = after_movement(g, n, strided::dense(g, g.input(n, 0)));
+  return {{0, whole.extents, whole.strides, whole.offset}};
 }
 
 constexpr loops loops_of_box(const graph& g, const node& n, const box& one) {

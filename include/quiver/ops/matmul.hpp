@@ -4,12 +4,14 @@
 
 #include <quiver/core/platform.hpp>
 #include <quiver/ir/builder.hpp>
+#include <quiver/kernels/large_product.hpp>
 #include <quiver/kernels/matmul.hpp>
 #include <quiver/kernels/pack.hpp>
 #include <quiver/ops/epilogue.hpp>
 #include <quiver/ops/loops.hpp>
 #include <quiver/ops/movement.hpp>
 #include <quiver/ops/primitive.hpp>
+#include <quiver/ops/strided.hpp>
 #include <quiver/ops/term.hpp>
 
 // A product is two nodes. The first packs the right-hand matrices, and is folded where they are weights.
@@ -21,6 +23,28 @@ constexpr shape leading(const shape& extents, int count) {
   shape first;
   for (int axis = 0; axis < count; ++axis) first.push_back(extents[axis]);
   return first;
+}
+
+/// Packs matrices [..., depth, columns] for products with at most `most_rows` rows.
+constexpr id pack(graph_builder& b, const strided& w, index most_rows) {
+  const int batch_axes = w.extents.rank - 2;
+  const index depth = w.extents[batch_axes];
+  const index columns = w.extents[batch_axes + 1];
+  tensor_type packed{b.dtype_of_value(w.source), leading(w.extents, batch_axes)};
+  packed.shape.push_back(kernels::packed_size(depth, columns, size_of(packed.dtype)));
+  table<index> attributes{most_rows, depth, columns, w.offset};
+  attributes.append({w.strides.extents, w.strides.rank});
+  return b.add(opcode::pack, {w.source}, packed, attributes, {.cost = w.extents.size()});
+}
+
+/// The matrices that such a node packs, as they lie in its input.
+constexpr strided matrices_of(const graph& g, const node& packing) {
+  const shape& packed = g.output_type(packing).shape;
+  strided w{g.input(packing, 0), leading(packed, packed.rank - 1), {}, g.attribute(packing, 3)};
+  w.extents.push_back(g.attribute(packing, 1));
+  w.extents.push_back(g.attribute(packing, 2));
+  for (int axis = 0; axis < w.extents.rank; ++axis) w.strides.push_back(g.attribute(packing, 4 + axis));
+  return w;
 }
 
 /// `x` [..., rows, depth] times `w` [..., depth, columns], or times the transpose of `w` [..., columns, depth].
@@ -43,16 +67,14 @@ constexpr id product(graph_builder& b, id x, id w, bool transposed) {
   // With one right-hand matrix, all the batches are just more rows.
   const bool batched = right.rank > 2;
   tensor_type type{left.dtype, leading(left.shape, batched ? last - 1 : last)};
-  tensor_type packed{left.dtype, leading(right, right.rank - 2)};
-  if (!broadcast_into(type.shape, packed.shape)) return b.refuse("the batches do not broadcast");
+  if (!broadcast_into(type.shape, leading(right, right.rank - 2))) return b.refuse("the batches do not broadcast");
   if (batched && left.shape[last - 1] < 0) return b.refuse("a bounded axis must stay first and whole");
   const index most_rows = batched ? left.shape[last - 1] : type.shape.size();
   if (batched) type.shape.push_back(most_rows);
   type.shape.push_back(columns);
 
-  packed.shape.push_back(kernels::packed_size(depth, columns, size_of(left.dtype)));
-  const id panels =
-      b.add(opcode::pack, {w}, packed, {most_rows, depth, columns, transposed ? 1 : 0}, {.cost = right.size()});
+  const strided matrices = strided::dense(b.g, w);
+  const id panels = pack(b, transposed ? matrices.flipped() : matrices, most_rows);
   return b.add(opcode::matmul, {x, panels}, type, {most_rows, depth, columns},
                {.takes_epilogue = !batched && is_floating(left.dtype), .cost = times(2 * depth, type.shape.size())});
 }
@@ -95,20 +117,40 @@ constexpr id add_bias(graph_builder& b, id x, id bias) {
 
 constexpr id biased_linear(graph_builder& b, id x, id w, id bias) { return add_bias(b, linear(b, x, w), bias); }
 
-template <index MostRows, index Depth, index Columns, bool Transposed, index Matrices>
+/// Where the first matrix that a node packs lies.
+struct matrix_place {
+  index offset, depth_stride, column_stride;
+};
+
+constexpr matrix_place place_of_packed(const graph& g, const node& packing) {
+  const strided w = matrices_of(g, packing);
+  return {w.offset, w.strides[w.strides.rank - 2], w.strides[w.strides.rank - 1]};
+}
+
+constexpr loops loops_of_packing(const graph& g, const node& packing) {
+  const strided w = matrices_of(g, packing);
+  return {leading(w.extents, w.extents.rank - 2), {w.strides}};
+}
+
+/// `Batches` visits the matrices of the input.
+template <index MostRows, index Depth, index Columns, matrix_place Place, kernels::loop_nest Batches>
 struct pack_kernel {
   template <class T>
   QUIVER_INLINE static void run(T* packed, auto length, const T* w) {
-    constexpr kernels::packing layout = kernels::packing_for<T>(MostRows, Depth, Columns);
-    for (index i = 0; i < extent<Matrices>(length); ++i) {
-      kernels::pack(layout, w + (i * Depth * Columns), Depth, Columns, Transposed ? 1 : Columns, Transposed ? Depth : 1,
-                    packed + (i * kernels::packed_size(Depth, Columns, sizeof(T))));
-    }
+    const auto one = [&](index batch, index start) {
+      kernels::pack(kernels::packing_for<T>(MostRows, Depth, Columns), w + Place.offset + start, Depth, Columns,
+                    Place.depth_stride, Place.column_stride,
+                    packed + (batch * kernels::packed_size(Depth, Columns, sizeof(T))));
+    };
+    kernels::iterate<kernels::rank_of<decltype(Batches)>>(Batches, all_of(extent<Batches.extents[0]>(length)),
+                                                          std::make_index_sequence<1>{}, one, 0, index{});
   }
 };
 
-/// A few rows make too few tiles to share among threads, and each would read all the weights for them.
-constexpr bool splits_by_columns(index rows, index columns) { return rows > 0 && rows <= 32 && columns >= 16 * rows; }
+/// Threads that share the rows each read all the weights, and those that share the columns each read all the inputs.
+constexpr bool splits_by_columns(index rows, index columns) {
+  return rows > 0 && (columns >= 16 * rows || (columns >= 256 && columns > rows));
+}
 
 template <index MostRows, index Rows, index Depth, index Columns, class Epilogue>
 struct matmul_kernel {
@@ -124,7 +166,13 @@ struct matmul_kernel {
   template <class T>
   QUIVER_KERNEL static void run(T* y, auto work, const T* x, const T* packed, const auto*... extra) {
     const void* const operands[]{nullptr, extra...};  // NOLINT(*-avoid-c-arrays)
-    if constexpr (by_columns) {
+    if constexpr (kernels::is_large<T>(MostRows, Depth, Columns)) {
+      const work_range<> shared{work.begin, work.end};
+      kernels::convolve_large<T, false>(
+          x, kernels::conv_geometry::of_product(MostRows, Depth, Columns), kernels::dense_source<T>{x, Depth}.runs,
+          packed, kernels::destination<T, Epilogue>{y, Columns, reading<Epilogue>(operands)},
+          by_columns ? work_range<>{0, Rows} : shared, by_columns ? shared : work_range<>{0, Columns});
+    } else if constexpr (by_columns) {
       kernels::matmul_part<T, layout<T>>(x, packed, y, fixed<Depth>{}, fixed<Columns>{}, reading<Epilogue>(operands),
                                          all_of(fixed<Rows>{}), work);
     } else {
@@ -164,9 +212,11 @@ constexpr loops loops_of_batches(const graph& g, const node& n) {
 template <>
 struct primitive<opcode::pack> {
   template <class Site>
-  static auto kernel()
-      -> pack_kernel<Site::attribute(0), Site::attribute(1), Site::attribute(2), Site::attribute(3) != 0,
-                     count_of(Site::output.shape, 0, Site::output.shape.rank - 1)>;
+  static auto kernel() {
+    constexpr int rank = loops_of_packing(Site::g, Site::n).extents.rank;
+    return pack_kernel<Site::attribute(0), Site::attribute(1), Site::attribute(2), place_of_packed(Site::g, Site::n),
+                       loops_of_packing(Site::g, Site::n).template nest<rank, 1>()>{};
+  }
 };
 
 template <>

@@ -15,6 +15,7 @@
 #include <quiver/plan/merge.hpp>
 #include <quiver/plan/order_effects.hpp>
 #include <quiver/plan/plan.hpp>
+#include <quiver/plan/rewrite.hpp>
 #include <quiver/plan/schedule.hpp>
 #include <quiver/plan/steps.hpp>
 
@@ -29,6 +30,12 @@ constexpr void own_wiring(graph& g) {
   g.order.own();
 }
 
+constexpr void simplify(graph& g) {
+  prefer_views(g);
+  merge(g);
+  fold(g);
+}
+
 /// The way from a graph to its plan, in stages that each fit a compiler's budget for one constant expression.
 inline constexpr std::array<void (*)(plan&), 5> stages{
     [](plan& p) {
@@ -41,12 +48,14 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
     [](plan& p) {
       own_wiring(p);
       if (settle_layouts(p)) schedule(p);
-      prefer_views(p);
-      merge(p);
-      fold(p);
+      simplify(p);
     },
     [](plan& p) {
       own_wiring(p);
+      if (rewrite(p, p.mode.interpreted)) {
+        schedule(p);
+        simplify(p);
+      }
       fuse(p, !p.mode.interpreted);
       schedule(p);
     },

@@ -21,11 +21,18 @@ bool step_on_one(const actor& self, activation& now) {
   return *self.at<Result>(now, 0) = kernels::scalar_step<Op, Result>(a, b, c), true;
 }
 
+/// The casts that masks and quantised tensors make.
+template <class Float, class Other>
+inline constexpr bool casts_on_packets =
+    std::is_same_v<Float, float> && (sizeof(Other) == 1 || std::is_same_v<Other, std::int32_t>);
+
 template <scalar_op Op, class T, class Result = std::conditional_t<is_comparison(Op), bool, T>>
 constexpr step_kernels step_for() {
   using first = std::conditional_t<Op == scalar_op::where, bool, T>;
   if constexpr (Op == scalar_op::operand || ops::misfit(Op, dtype_of<T>) != nullptr) {
     return {};
+  } else if constexpr (Op == scalar_op::cast && (casts_on_packets<T, Result> || casts_on_packets<Result, T>)) {
+    return {kernels::step_on_packets<Op, Result, T, std::int32_t>, step_on_one<Op, Result, T, T>};
   } else if constexpr (std::is_floating_point_v<T> && Op != scalar_op::cast && Op != scalar_op::pow &&
                        Op != scalar_op::remainder) {
     return {kernels::step_on_packets<Op, Result, first, T>, step_on_one<Op, Result, first, T>};

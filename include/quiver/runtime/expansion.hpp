@@ -85,6 +85,8 @@ struct expansion {
   std::vector<datum> values{};            ///< for each input; absent unless its `need` gives it
   ids outputs{};                          ///< any that is left `none` must have no reader
   std::vector<actor_ptr>* own_actors = nullptr;
+  /// The elements of any value that depends on constants alone. Those of another are absent.
+  std::function<datum(id)> constant_elements{};
 
   [[nodiscard]] bool has(int k) const { return k < inputs.size && inputs[k] != none; }
   id operator[](int k) const { return inputs[k]; }

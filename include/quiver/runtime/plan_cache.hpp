@@ -20,28 +20,31 @@ namespace quiver::detail::inline QUIVER_ISA::rt {
 /// Leaves in each packing node only what decides its layout, so that plans for other shapes have the same node.
 inline void generalise_packing(graph& g) {
   for (const node& n : g.nodes) {
-    if (n.op == opcode::pack) g.attributes[n.attributes.first] = std::min(g.attribute(n, 0), kernels::many_rows);
+    if (n.op == opcode::pack)
+      g.attributes[n.attributes.first] =
+          kernels::rows_for_layout(g.attribute(n, 0), g.attribute(n, 1), g.attribute(n, 2));
     if (n.op != opcode::pack_conv) continue;
     const auto own = ops::geometry_of<kernels::conv_geometry>(g, n);
-    const kernels::conv_geometry plain{.batch = std::min(own.positions(), kernels::many_rows),
-                                       .height = own.kernel_height,
-                                       .width = own.kernel_width,
-                                       .channels = own.channels,
-                                       .features = own.features,
-                                       .kernel_height = own.kernel_height,
-                                       .kernel_width = own.kernel_width,
-                                       .groups = own.groups};
+    const kernels::conv_geometry plain{
+        .batch = kernels::rows_for_layout(own.positions(), own.depth(), own.features / own.groups),
+        .height = own.kernel_height,
+        .width = own.kernel_width,
+        .channels = own.channels,
+        .features = own.features,
+        .kernel_height = own.kernel_height,
+        .kernel_width = own.kernel_width,
+        .groups = own.groups};
     std::ranges::copy(ops::attributes_of(plain), g.attributes.data + n.attributes.first);
   }
 }
 
 /// The passes that a static graph gets, or for op-by-op mode only those that make steps.
 inline plan plan_for(graph g, execution mode, bool optimise) {
-  generalise_packing(g);
   plan p;
   static_cast<graph&>(p) = std::move(g);
   p.mode.interpreted = mode.interpreted = true;
   run_stages(p, 0, optimise ? writing_steps : 1);
+  generalise_packing(p);
   run_stages(p, writing_steps, stages.size());
   return mode.kind == strategy::serial || p.failed() ? std::move(p) : replan(std::move(p), mode);
 }

@@ -7,8 +7,10 @@
 
 #include <quiver/kernels/pool.hpp>
 #include <quiver/kernels/reduce.hpp>
+#include <quiver/ops/fused.hpp>
 #include <quiver/ops/pool.hpp>
 #include <quiver/runtime/kernel_sets.hpp>
+#include <quiver/runtime/split_epilogue.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
@@ -37,6 +39,33 @@ result<actor_ptr> link_reduce(const kernel_site& at) {
   });
 }
 
+template <kernels::normalization Kind>
+QUIVER_KERNEL void normalize_any(const float* x, float epsilon, const kernels::simple_destination<float>& to,
+                                 work_range<> work) {
+  kernels::normalize<Kind>(x, epsilon, to.stride, kernels::simple_destination<float>{to}, work);
+}
+
+template <class T>
+result<actor_ptr> link_normalize(const kernel_site& at) {
+  using enum kernels::normalization;
+  static constexpr std::array all{normalize_any<softmax>, normalize_any<standard>, normalize_any<root_mean_square>};
+  const shape& extents = at.output().shape;
+  const index columns = extents[extents.rank - 1];
+  return with_epilogue(at, 2,
+                       [columns, run = all[static_cast<std::size_t>(at.attribute(0))], rows = extents.size() / columns,
+                        cost = at.n.traits.cost](const split_epilogue& after, const actor& self, activation& now) {
+                         now.share(rows, 1, cost, [&](work_range<> work) {
+                           const index block =
+                               divide_up(4096, columns);  // stays in the first-level cache for the rest of the epilogue
+                           for (index row = work.begin; row < work.end; row += block) {
+                             const work_range<> some{row, std::min(row + block, work.end)};
+                             run(self.at<T>(now, 1), *self.at<T>(now, 2), after.destination<T>(self, now), some);
+                             after.finish(self, now, some, {0, columns});
+                           }
+                         });
+                       });
+}
+
 template <kernels::pooling Kind, class T>
 QUIVER_KERNEL void pool_any(const T* x, T* y, const kernels::pool_geometry& geometry, work_range<> work) {
   kernels::pool<Kind>(x, y, geometry, work);
@@ -61,6 +90,8 @@ result<actor_ptr> link_pool(const kernel_site& at) {
 template <quiver::element T>
 void quiver::runtime::add_reduction_kernels(registry& to) {
   detail::rt::add_primitive<T>(to, detail::opcode::reduce, detail::rt::link_reduce<T>);
+  if constexpr (std::is_same_v<T, float>)
+    detail::rt::add_primitive<T>(to, detail::opcode::normalize, detail::rt::link_normalize<T>);
   if constexpr (!std::is_same_v<T, bool>)
     detail::rt::add_primitive<T>(to, detail::opcode::pool, detail::rt::link_pool<T>);
 }

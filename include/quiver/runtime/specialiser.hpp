@@ -185,8 +185,11 @@ class specialiser {
       expand(n, kernels_.whole.source->operations[static_cast<std::size_t>(g_.attribute(n, 0))]);
     } else if (n.op == opcode::stored) {
       begin(n);
-      const tensor_type type = kernels_.whole.source->constants[static_cast<std::size_t>(g_.attribute(n, 0))].type();
-      made_[n.outputs.first] = b.add_in(model_region, opcode::stored, {}, {type}, g_.attributes[n.attributes]);
+      const datum& held = kernels_.whole.source->constants[static_cast<std::size_t>(g_.attribute(n, 0))];
+      made_[n.outputs.first] =
+          held.type().shape.size() == 1  // so that the passes can read it
+              ? add_constant(b, held)
+              : b.add_in(model_region, opcode::stored, {}, {held.type()}, g_.attributes[n.attributes]);
     } else {
       copy_typed(n);
     }
@@ -278,7 +281,10 @@ class specialiser {
                 .attributes = what.attributes,
                 .version = what.version,
                 .outputs = ids(results_of(g_, n), none),
-                .own_actors = &own_actors};
+                .own_actors = &own_actors,
+                .constant_elements = [&](id value) {
+                  return !b.g.failed() && is_constant(value) ? elements_of(value) : datum{};
+                }};
     const candidate* const chosen = what.expand ? nullptr : choose(n, what, e);
     if (what.expand ? !gather_inputs(n, input_signature{what.inputs}, e) : chosen == nullptr) return;
     ids shown;

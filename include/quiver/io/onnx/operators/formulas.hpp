@@ -38,7 +38,10 @@ inline term as(term x, dtype type) { return dtype_in(x) == type ? x : term{x.b, 
 inline term like(term x, double number) {
   return is_floating(dtype_in(x)) ? x.number(number) : as({x.b, x.b.scalar(number)}, dtype_in(x));
 }
-inline term like(term x, index number) { return as({x.b, x.b.scalar(number)}, dtype_in(x)); }
+inline term like(term x, index number) {
+  return dtype_in(x) == dtype::float32 ? term{x.b, x.b.scalar(static_cast<float>(number))}
+                                       : as({x.b, x.b.scalar(number)}, dtype_in(x));
+}
 inline term like(term /*x*/, term y) { return y; }
 
 term operator+(term x, std::same_as<index> auto y) { return x + like(x, y); }

@@ -17,8 +17,9 @@ inline id hardmax(graph_builder& b, id value, int axis) {
 /// Before opset 13, these work on all the axes from `axis` on as one.
 template <id (*Function)(graph_builder&, id, int)>
 void along_axis(expansion& e) {
-  if (e.version >= 13) return e.give(Function(e.b, e[0], axis_attribute(e, -1)));
-  e.give(reshaped({e.b, Function(e.b, as_matrix(input(e, 0), axis_attribute(e, 1)), 1)}, e.type(0).shape));
+  const int axis = axis_attribute(e, e.version >= 13 ? -1 : 1);
+  if (e.version >= 13 || axis + 1 == e.type(0).shape.rank) return e.give(Function(e.b, e[0], axis));
+  e.give(reshaped({e.b, Function(e.b, as_matrix(input(e, 0), axis), 1)}, e.type(0).shape));
 }
 
 inline term epsilon_of(const expansion& e) { return like(input(e, 0), number(e, "epsilon", 1e-5F)); }

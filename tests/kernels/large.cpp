@@ -1,0 +1,135 @@
+// The kernels for large networks, on each instruction set, with memory that faults just past its end.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include <doctest/doctest.h>
+
+#include <quiver/kernels/attention.hpp>
+#include <quiver/kernels/byte_packets.hpp>
+#include <quiver/kernels/large_product.hpp>
+
+#include "support/products.hpp"
+
+namespace quiver::detail::inline QUIVER_ISA::kernels {
+namespace {
+
+using support::fenced;
+
+TEST_CASE("products of bytes never saturate") {
+  std::mt19937 random{1};
+  const auto byte = [&] { return static_cast<std::uint8_t>(random()); };
+  for (int trial = 0; trial < 100; ++trial) {
+    std::array<std::uint8_t, simd::packet_bytes> a{};
+    std::array<std::uint8_t, simd::packet_bytes> b{};
+    std::ranges::generate(a, byte);
+    std::ranges::generate(b, byte);
+    if (trial == 0) a.fill(255), b.fill(128);
+    using quads = simd::packet<simd::quad>;
+    const quads sums =
+        simd::add_byte_products(simd::splat(trial), __builtin_bit_cast(quads, a), __builtin_bit_cast(quads, b));
+    std::vector<int> expected(a.size() / 4, trial);
+    for (std::size_t i = 0; i < a.size(); ++i) expected[i / 4] += a[i] * (b[i] < 128 ? b[i] : b[i] - 256);
+    for (std::size_t lane = 0; lane < expected.size(); ++lane) CHECK(int{sums[lane]} == expected[lane]);
+  }
+}
+
+double padded_window_sum(const conv_geometry& g, const float* x, const float* w, index position, index feature) {
+  const index channels = g.channels / g.groups;
+  double sum = 0;
+  for (index tap = 0; tap < g.kernel_height * g.kernel_width; ++tap) {
+    const index y = (position / g.out_width() * g.stride_y) + (tap / g.kernel_width * g.dilation_y) - g.pad_top;
+    const index across = (position % g.out_width() * g.stride_x) + (tap % g.kernel_width * g.dilation_x) - g.pad_left;
+    for (index c = 0; c < channels && y >= 0 && y < g.height && across >= 0 && across < g.width; ++c) {
+      sum += double{x[(((y * g.width) + across) * g.channels) + (feature / (g.features / g.groups) * channels) + c]} *
+             w[(((tap * channels) + c) * g.features) + feature];
+    }
+  }
+  return sum;
+}
+
+TEST_CASE("a large convolution steps round its padding, and touches nothing outside its arrays") {
+  std::mt19937 random{2};
+  const auto roll = [&](index least, index most) { return std::uniform_int_distribution<index>{least, most}(random); };
+  for (int trial = 0; trial < 30; ++trial) {
+    const index groups = trial % 3 == 0 ? roll(2, 70) : roll(1, 2);
+    const index channels = trial % 3 == 0 ? 1 : (trial == 1 ? deepest_piece + 1 : roll(1, 9));
+    const index features = trial % 3 == 0 ? 1 : roll(1, trial == 1 ? 3 : 70);
+    const conv_geometry g{1,          roll(3, 5), roll(5, 8), groups * channels, groups * features, roll(1, 2),
+                          roll(1, 3), roll(1, 2), roll(1, 2), roll(1, 2),        roll(1, 2),        groups,
+                          roll(0, 2), roll(1, 2), roll(0, 2), roll(0, 2)};
+    const fenced<float> x{g.height * g.width * g.channels};
+    const fenced<float> w{g.depth() * g.features};
+    const fenced<float> packed{packed_size(g, sizeof(float))};
+    const fenced<float> y{g.positions() * g.features};
+    support::randomise<float>(x, random);
+    support::randomise<float>(w, random);
+    pack_conv(g, w.data(), packed.data());
+    std::vector<index> offsets(static_cast<std::size_t>(g.taps()));
+    for (index tap = 0; index & offset : offsets) offset = g.tap_offset(tap++);
+    convolve_block<float>(x.data(), g, {offsets.data(), g.taps(), g.tap_depth()}, packed.data(), {y.data(), g.features},
+                          {0, g.positions()}, {0, g.depthwise() ? g.features : features});
+    CAPTURE(trial);
+    CHECK(y.written_only(0, std::ssize(y)));
+    index i = 0;
+    CHECK(std::ranges::all_of(y, [&](float found) {
+      const double expected = padded_window_sum(g, x.data(), w.data(), i / g.features, i % g.features);
+      return ++i, std::abs(found - expected) <= 1e-6 * static_cast<double>(g.depth());
+    }));
+  }
+}
+
+/// One query's result, for dense matrices, with a gain of one half.
+std::vector<double> plain_attention(const attention_geometry& g, const attention_block& at, index query) {
+  std::vector<double> y(static_cast<std::size_t>(g.width));
+  double total = 0;
+  for (index key = 0; key < g.keys; ++key) {
+    double score = 0;
+    for (index k = 0; k < g.depth; ++k) score += double{at.q[(query * g.depth) + k]} * at.k[(key * g.depth) + k];
+    const double weight = std::exp((score / 2) + at.bias[(key * g.queries) + query]);
+    total += weight;
+    for (index k = 0; double& sum : y) sum += weight * at.v[(key * g.width) + k++];
+  }
+  for (double& sum : y) sum /= total;
+  return y;
+}
+
+TEST_CASE("attention takes any number of queries and keys, and touches nothing outside its arrays") {
+  std::mt19937 random{3};
+  for (const auto [queries, keys, depth, width] :
+       {std::array<index, 4>{1, 1, 1, 1}, {1, 131, 21, 70}, {67, 100, 5, 7}, {19, 5, 256, 9}}) {
+    const fenced<float> q{queries * depth};
+    const fenced<float> k{keys * depth};
+    const fenced<float> v{keys * width};
+    const fenced<float> bias{keys * queries};
+    const fenced<float> y{queries * width};
+    for (const auto* one : {&q, &k, &v, &bias}) support::randomise<float>(*one, random);
+    const float half = 0.5F;
+    const auto rows_of = [](index columns) { return matrix_strides{.row = columns, .column = 1}; };
+    const attention_geometry g{.queries = queries,
+                               .keys = keys,
+                               .depth = depth,
+                               .width = width,
+                               .q = rows_of(depth),
+                               .k = rows_of(depth),
+                               .v = rows_of(width),
+                               .bias = rows_of(queries),
+                               .y = rows_of(width)};
+    const attention_block all{q.data(), k.data(), v.data(), &half, bias.data(), y.data()};
+    attend(all, g, {0, g.units()});
+    CHECK(y.written_only(0, std::ssize(y)));
+    for (index query = 0; query < queries; ++query) {
+      CHECK(std::ranges::equal(std::span{y.data() + (query * width), static_cast<std::size_t>(width)},
+                               plain_attention(g, all, query),
+                               [](double a, double b) { return std::abs(a - b) < 1e-5; }));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quiver::detail::inline QUIVER_ISA::kernels
