@@ -12,6 +12,7 @@
 #include <quiver/io/onnx/operators/indexing.hpp>
 #include <quiver/io/onnx/operators/linear_attention.hpp>
 #include <quiver/io/onnx/operators/losses.hpp>
+#include <quiver/io/onnx/operators/microsoft.hpp>
 #include <quiver/io/onnx/operators/ngrams.hpp>
 #include <quiver/io/onnx/operators/normalize.hpp>
 #include <quiver/io/onnx/operators/pooling.hpp>
@@ -43,10 +44,10 @@ consteval auto in_one_table(const std::array<entry, Sizes>&... families) {
 
 inline constexpr auto catalogue =
     in_one_table(activation_operators, arithmetic_operators, attention_operators, convolution_operators,
-                 indexing_operators, linear_attention_operators, loss_operators, ngram_operators, normalizing_operators,
-                 pooling_operators, product_operators, quantizing_operators, random_operators, recurrent_operators,
-                 reduction_operators, resizing_operators, sampling_operators, searching_operators, sequence_operators,
-                 shape_operators, signal_operators, slicing_operators, source_operators);
+                 indexing_operators, linear_attention_operators, loss_operators, microsoft_operators, ngram_operators,
+                 normalizing_operators, pooling_operators, product_operators, quantizing_operators, random_operators,
+                 recurrent_operators, reduction_operators, resizing_operators, sampling_operators, searching_operators,
+                 sequence_operators, shape_operators, signal_operators, slicing_operators, source_operators);
 
 /// An entry with no name if there is none.
 consteval entry look_up(std::string_view name) {

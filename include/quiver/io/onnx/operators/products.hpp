@@ -6,7 +6,7 @@
 #include <cmath>
 #include <string>
 
-#include <quiver/io/onnx/operators/tensors.hpp>
+#include <quiver/io/onnx/operators/bytes.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
@@ -17,9 +17,16 @@ inline void gemm(expansion& e) {
   if (!(e.version < 29 ? require_rank(e, 0, 2, 2) : require_rank(e, 0, 1)) || !require_rank(e, 1, 2, 2)) return;
   const int last = e.type(0).shape.rank - 1;
   const term x = flag(e, "transA") && last > 0 ? moved(input(e, 0), last, last - 1) : input(e, 0);
-  const term y = scaled({e.b, ops::product(e.b, x, e[1], flag(e, "transB"))}, number(e, "alpha", 1));
+  const std::optional<term> of_bytes = product_of_bytes(e, x, input(e, 1), flag(e, "transB"));
+  const term y =
+      scaled(of_bytes ? *of_bytes : term{e.b, ops::product(e.b, x, e[1], flag(e, "transB"))}, number(e, "alpha", 1));
   const double beta = number(e, "beta", 1);
   e.give(e.has(2) && beta != 0 ? y + scaled(fitted(input(e, 2), y), beta) : y);
+}
+
+inline void matrix_product(expansion& e) {
+  const std::optional<term> of_bytes = product_of_bytes(e, input(e, 0), input(e, 1), false);
+  e.give(of_bytes ? *of_bytes : product(input(e, 0), input(e, 1)));
 }
 
 /// A tensor with a letter for each axis. Digits stand for the axes of an ellipsis, and count from its end.
@@ -203,7 +210,7 @@ inline constexpr auto product_operators = std::to_array<entry>({
      {"t*", [](expansion& e) { e.give(contraction{e}.evaluate()); }, "equation:s!"},
      "at most 256 inputs, contracted from left to right"},
     {"Gemm", {"ttT", gemm, "alpha:f beta:f transA:i transB:i"}},
-    {"MatMul", {"tt", [](expansion& e) { e.give(ops::matmul(e.b, e[0], e[1])); }}},
+    {"MatMul", {"tt", matrix_product}},
 });
 
 }  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops

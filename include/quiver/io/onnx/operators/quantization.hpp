@@ -4,7 +4,7 @@
 
 #include <quiver/io/onnx/operators/convolution.hpp>
 
-// Quantised tensors. Products are exact, on int32; none has a kernel for 8 bits.
+// Quantised tensors.
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
@@ -64,15 +64,14 @@ inline term beside(const expansion& e, int k, int of, int from_end) {
   return fitted(shaped, input(e, of));
 }
 
-/// Input `k` as int32, less any zero point.
-inline term centred(const expansion& e, int k, int zero, int from_end) {
+/// Input `k`, with its zero point.
+inline offset_integers with_zero(const expansion& e, int k, int zero, int from_end) {
   require(e.b, is_integer(e.type(k).dtype), "needs integers");
-  const term x = as(input(e, k), dtype::int32);
-  return e.has(zero) ? x - as(beside(e, zero, k, from_end), dtype::int32) : x;
+  return {input(e, k), e.has(zero) ? beside(e, zero, k, from_end) : input(e, k).number(0)};
 }
 
 inline term integer_convolution(const expansion& e, int x_zero, int w, int w_zero, id bias) {
-  return convolved(e, centred(e, 0, x_zero, 1), centred(e, w, w_zero, e.type(w).shape.rank), bias);
+  return integer_convolution(e, with_zero(e, 0, x_zero, 1), with_zero(e, w, w_zero, e.type(w).shape.rank), bias);
 }
 
 /// Sums of products, in the steps of the result of a `QLinear` operator.
@@ -82,7 +81,8 @@ inline term requantized(const expansion& e, term sums, term left_scale, term rig
 }
 
 inline void quantized_product(expansion& e) {
-  e.give(requantized(e, product(centred(e, 0, 2, 2), centred(e, 3, 5, 1)), beside(e, 1, 0, 2), beside(e, 4, 3, 1)));
+  e.give(requantized(e, integer_product(e, with_zero(e, 0, 2, 2), with_zero(e, 3, 5, 1)), beside(e, 1, 0, 2),
+                     beside(e, 4, 3, 1)));
 }
 
 inline void quantized_convolution(expansion& e) {
@@ -90,19 +90,23 @@ inline void quantized_convolution(expansion& e) {
   e.give(requantized(e, sums, reshaped(input(e, 1), {}), along(input(e, 4), 1, rank_of(sums))));
 }
 
-inline constexpr std::string_view on_int32 = "computes on int32, so it is slower than float32";
+inline constexpr std::string_view narrow_groups =
+    "exact, but on floats and not bytes, for 3-D, groups of channels not in fours, or groups whose weights have zero "
+    "points";
+inline constexpr std::string_view batched_weights =
+    "exact, but on floats and not bytes, for a batch of weights or a zero point for each row";
 
 inline constexpr auto quantizing_operators = std::to_array<entry>({
     {"ConvInteger",
      {"ttTT", [](expansion& e) { e.give(integer_convolution(e, 2, 1, 3, none)); }, convolution_attributes},
-     on_int32},
+     narrow_groups},
     {"DequantizeLinear", {"ttT", dequantize, "axis:i block_size:i output_dtype:i"}},
     {"DynamicQuantizeLinear", {"t", quantize_dynamically}},
     {"MatMulInteger",
-     {"ttTT", [](expansion& e) { e.give(product(centred(e, 0, 2, 2), centred(e, 1, 3, 1))); }},
-     on_int32},
-    {"QLinearConv", {"ttttttttT", quantized_convolution, convolution_attributes}, on_int32},
-    {"QLinearMatMul", {"tttttttt", quantized_product}, on_int32},
+     {"ttTT", [](expansion& e) { e.give(integer_product(e, with_zero(e, 0, 2, 2), with_zero(e, 1, 3, 1))); }},
+     batched_weights},
+    {"QLinearConv", {"ttttttttT", quantized_convolution, convolution_attributes}, narrow_groups},
+    {"QLinearMatMul", {"tttttttt", quantized_product}, batched_weights},
     {"QuantizeLinear", {"ttT", quantize, "axis:i block_size:i output_dtype:i precision:i saturate:i"}},
 });
 
