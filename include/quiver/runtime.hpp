@@ -10,3 +10,4 @@
 #include <quiver/dsl/runtime_builder.hpp>
 #include <quiver/dsl/runtime_model.hpp>
 #include <quiver/dsl/runtime_stream.hpp>
+#include <quiver/runtime/axis_first.hpp>

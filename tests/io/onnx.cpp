@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -6,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <numbers>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -314,6 +316,42 @@ TEST_CASE("external data comes only from the model's folder") {
   CHECK(outcome(file("near", "8"), {}, folder) == containing("it is truncated"));
   CHECK(outcome(file("near", "-4"), {}, folder) == containing(R"(has the offset "-4")"));
   CHECK(outcome(file("near")) == containing("no folder was given"));
+}
+
+TEST_CASE("large weights wait in their file, which may go, but must not be overwritten") {
+  const support::scratch_folder folder;
+  std::vector<float> numbers(20'000);
+  std::iota(numbers.begin(), numbers.end(), 0.F);
+  const string external =
+      tensor("w", float32, {20'000}) + field(14, 1) + field(13, field(1, "location") + field(2, "data"));
+  const auto matches = [&](const rt::graph& net) -> string {
+    data y(1);
+    const auto done = qv::compile(net, qv::onnx_operators()).value().instantiate().run_on({}, y);
+    if (!done) return done.error().message();
+    return std::ranges::equal(y[0].elements<float>(), numbers) ? "the same" : "others";
+  };
+  for (const bool inside : {true, false}) {
+    const auto holder = folder / (inside ? "m.onnx" : "data");
+    const auto loaded = [&](std::chrono::seconds age) {
+      support::write_file(folder / "m.onnx", with_constant(inside ? floats("w", {20'000}, numbers) : external));
+      support::write_file(folder / "data", raw(numbers));
+      for (const char* name : {"m.onnx", "data"}) last_write_time(folder / name, last_write_time(folder / name) - age);
+      return qv::load_onnx(folder / "m.onnx").value();
+    };
+    const auto overwrite = [&] { support::write_file(holder, string(file_size(holder), 'x')); };
+
+    const rt::graph of_removed = loaded(std::chrono::hours{1});
+    remove(holder);
+    CHECK(matches(of_removed) == "the same");
+
+    const rt::graph of_overwritten = loaded(std::chrono::hours{1});
+    overwrite();
+    CHECK(matches(of_overwritten) == containing(holder.string() + ": it was overwritten after it was loaded"));
+
+    const rt::graph of_fresh = loaded({});  // whose time could not tell a second write from the first
+    overwrite();
+    CHECK(matches(of_fresh) == "the same");
+  }
 }
 
 TEST_CASE("a truncated ONNX model is refused, and a mutated one does no harm") {

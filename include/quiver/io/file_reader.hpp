@@ -46,6 +46,9 @@ class file_reader {
 
   [[nodiscard]] std::uint64_t remaining() const { return remaining_; }
 
+  /// Null if it reads from memory.
+  [[nodiscard]] std::FILE* handle() const { return file_.get(); }
+
   /// The next `count` bytes, which a failure calls `what`.
   result<std::vector<std::byte>> take(std::uint64_t count, std::string_view what) {
     if (count > remaining_) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include <quiver/ir/graph.hpp>
 #include <quiver/runtime/datum.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
@@ -20,6 +21,7 @@ struct boundary {
   struct tensor_port {
     int slot = 0;
     tensor_type type;
+    int extends = none;  ///< of an output: the slot of the input that it starts with, and may grow from
   };
   struct fixed_value {
     int slot = 0;

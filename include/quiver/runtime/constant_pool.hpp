@@ -50,7 +50,7 @@ class constant_pool {
 
   void tidy() {
     std::erase_if(kept_, [&](const auto& entry) {
-      const bool unused = datum_access::unique(entry.second);
+      const bool unused = datum_access::sole(entry.second);
       if (unused) bytes_ -= weight_of(entry.second);
       return unused;
     });

@@ -154,7 +154,7 @@ class datum {
         if (item.boxed() && was_last(item.box()))
           item.box()->block()->next = std::exchange(pending, item.box()->block());
       }
-      if (done->destroy != nullptr) done->destroy(done->data);
+      if (done->destroy != nullptr) done->destroy(done->contents());
       detail::rt::memory_manager::give_back(done->block());
     }
   }
@@ -234,6 +234,27 @@ struct datum_access {
     return made;
   }
 
+  /// A tensor whose elements are elsewhere, in the care of an object that it holds.
+  template <class Keeper>
+  static datum kept_by(memory_manager* memory, const tensor_view& elements, Keeper keeper) {
+    datum made = make(memory, datum_kind::tensor, sizeof(Keeper));
+    if (made.boxed()) {
+      ::new (made.box()->contents()) Keeper(std::move(keeper));
+      made.box()->type = elements.type;
+      made.box()->data = const_cast<void*>(elements.data);  // NOLINT(*-const-cast): `unique` keeps writers away
+      made.box()->object = &descriptor_of<Keeper>;
+      made.box()->destroy = [](void* held) { std::destroy_at(static_cast<Keeper*>(held)); };
+    }
+    return made;
+  }
+
+  /// That object, or null if the datum has none of the type.
+  template <class Keeper>
+  static const Keeper* keeper_of(const datum& one) {
+    const bool has = one.kind_ == datum_kind::tensor && one.box()->object == &descriptor_of<Keeper>;
+    return has ? static_cast<const Keeper*>(one.box()->contents()) : nullptr;
+  }
+
   /// A list or a partial with nothing in it yet.
   static datum holder(memory_manager* memory, datum_kind kind, index capacity) {
     datum made = make(memory, kind, times(capacity, sizeof(datum)));
@@ -279,11 +300,14 @@ struct datum_access {
   static void* data(datum& one) { return one.boxed() ? one.box()->data : &one.bits_; }
   static const cell& cell_of(const datum& one) { return *one.box(); }
   static bool boxed(const datum& one) { return one.boxed(); }
-  static bool borrowed(const datum& one) { return one.boxed() && one.box()->data != one.box()->contents(); }
-  /// Whether nobody else can see what it holds.
-  static bool unique(const datum& one) {
-    return !borrowed(one) && one.box()->users.load(std::memory_order_acquire) == 1;
+  static bool borrowed(const datum& one) {
+    return one.boxed() && one.box()->data != one.box()->contents() && one.box()->destroy == nullptr;
   }
+
+  /// Whether it has no copies.
+  static bool sole(const datum& one) { return one.box()->users.load(std::memory_order_acquire) == 1; }
+  /// Whether nobody else can see what it holds.
+  static bool unique(const datum& one) { return one.box()->data == one.box()->contents() && sole(one); }
 };
 
 inline void drop(std::span<datum> all) {

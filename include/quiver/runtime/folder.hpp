@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <quiver/runtime/postponed.hpp>
 #include <quiver/runtime/program.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
@@ -56,7 +57,8 @@ class folder {
 
   /// The same, but one that is large comes from the model's pool, and is computed only if it is not there.
   result<datum> share(const graph& g, id value) {
-    if (!is_large(g, value) || g.producer(value).op == opcode::stored) return evaluate(g, value);
+    const node& n = g.producer(value);
+    if (!is_large(g, value) || (n.op == opcode::stored && stored(g, n).data() != nullptr)) return evaluate(g, value);
     for (const id one : unsettled_sources(g, value, [&](id one) { return recipes_.contains(one); }))
       recipes_[one] = recipe_of(g, g.producer(one));
     return kernels_.whole.folded.find(recipes_[value], g.type(value).tensor, [&] { return evaluate(g, value); });
@@ -64,6 +66,10 @@ class folder {
 
  private:
   static bool is_large(const graph& g, id value) { return g.type(value).bytes() > 512; }
+
+  [[nodiscard]] const datum& stored(const graph& g, const node& n) const {
+    return kernels_.whole.source->constants[static_cast<std::size_t>(g.attribute(n, 0))];
+  }
 
   void forget_if_large(const graph& g, id value) {
     if (is_large(g, value)) known_.erase(value);
@@ -82,7 +88,11 @@ class folder {
 
   result<datum> compute(const graph& g, const node& n) {
     const tensor_type& type = g.output_type(n);
-    if (n.op == opcode::stored) return kernels_.whole.source->constants[static_cast<std::size_t>(g.attribute(n, 0))];
+    if (n.op == opcode::stored) return postponed::fetch(stored(g, n));
+    if (n.op == opcode::view && is_large(g, n.outputs.first) && type.bytes() == g.input_type(n, 0).bytes()) {
+      const datum& same = known_[g.input(n, 0)];
+      return or_no_memory(datum_access::kept_by(nullptr, {type, same.data()}, same), nullptr, "a constant");
+    }
     datum made = datum_access::tensor(nullptr, type);
     if (!made.numeric()) return fault_at(g, n, errc::out_of_memory, "no memory for a constant");
     void* const target = datum_access::data(made);

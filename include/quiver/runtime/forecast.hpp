@@ -133,7 +133,7 @@ class forecast {
         std::fill_n(slots + f.code[position].results.first, f.code[position].results.count, datum{});
     }
     for (const auto& [slot, type] : part.scalars_out) slots[slot] = hollow({type, {}});
-    for (const auto& [slot, type] : part.tensors_out) slots[slot] = hollow(type);
+    for (const auto& [slot, type, extends] : part.tensors_out) slots[slot] = hollow(type);
     for (const auto& [slot, value] : part.constants_out) slots[slot] = value;
     for (const auto& [from, to] : part.passed) slots[to] = slots[from];
   }

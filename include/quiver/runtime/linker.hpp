@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <quiver/ops/copies.hpp>
 #include <quiver/runtime/draft.hpp>
 #include <quiver/runtime/subgraph.hpp>
 
@@ -40,6 +41,7 @@ class linker {
               ? address{tensors++}
               : address{base::slots, movable, static_cast<std::uintptr_t>(slot) * sizeof(datum)};
     }
+    find_growing_outputs();
     if (p_.tasks.size > 1) {
       link_tasks();
     } else {
@@ -56,6 +58,30 @@ class linker {
     if (outcome) return *std::move(outcome);
     if (!failed_) failed_ = std::move(outcome.error());
     return {};
+  }
+
+  /// Those that nothing writes but a join of a whole input, and of what comes after it in memory.
+  void find_growing_outputs() {
+    ids writers(p_.arguments(), 0);
+    for (const step& s : p_.steps) {
+      for (const endpoint& end : p_.endpoints[s.outputs]) {
+        if (end.buffer < writers.size) ++writers[end.buffer];
+      }
+    }
+    for (const step& s : p_.steps) {
+      const node& n = p_.nodes[s.node];
+      if (s.kind != step_kind::compute || n.op != opcode::concat || n.region != run_region) continue;
+      const id from = p_.endpoints[s.inputs.first].buffer;
+      const id to = p_.endpoints[s.outputs.first].buffer;
+      const index bytes = p_.input_type(n, 0).bytes();
+      if (from >= p_.inputs.size || to >= writers.size || writers[to] != 1 || bytes < least_growing_bytes ||
+          bytes != p_.type(p_.inputs[from]).bytes() || !ops::appends(p_, n))
+        continue;
+      for (boundary::tensor_port& port : made_->tensors_out) {
+        if (port.slot == source_.arguments[static_cast<std::size_t>(to)].slot)
+          port.extends = source_.arguments[static_cast<std::size_t>(from)].slot;
+      }
+    }
   }
 
   address home_of(const buffer& b) {

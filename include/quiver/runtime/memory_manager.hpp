@@ -14,6 +14,7 @@
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/runtime/huge_pages.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
@@ -23,7 +24,7 @@ class memory_manager;
 struct block_header {
   memory_manager* home = nullptr;  ///< null for a block of the plain heap
   block_header* next = nullptr;    ///< while it waits in a list
-  int size_class = 0;
+  index size = 0;                  ///< its class, or for a block of the plain heap its bytes
 };
 
 /// Serves the sizes that no plan knows, from blocks of the user's allocator, which it keeps for the next run. Any
@@ -52,15 +53,14 @@ class memory_manager {
   /// A block on a cache line's boundary, from `manager`, or if that is null from the heap. Null if there is none.
   static block_header* take(memory_manager* manager, index bytes) {
     if (bytes > most_bytes) return nullptr;
-    const int size_class = class_for(bytes);
-    if (manager != nullptr) return manager->take_class(size_class);
-    void* const memory = ::operator new(static_cast<std::size_t>(bytes), alignment, std::nothrow);
-    return memory == nullptr ? nullptr : ::new (memory) block_header{};
+    if (manager != nullptr) return manager->take_class(class_for(bytes));
+    void* const memory = allocate_on_heap(static_cast<std::size_t>(bytes));
+    return memory == nullptr ? nullptr : ::new (memory) block_header{.size = bytes};
   }
 
   static void give_back(block_header* block) {
     memory_manager* const home = block->home;
-    if (home == nullptr) return ::operator delete(block, alignment);
+    if (home == nullptr) return free_on_heap(block, static_cast<std::size_t>(block->size));
     block->next = home->returned_.load(std::memory_order_relaxed);
     while (block->next != &home->closed_) {
       if (home->returned_.compare_exchange_weak(block->next, block, std::memory_order_release)) return;
@@ -75,7 +75,6 @@ class memory_manager {
  private:
   static constexpr index least_bytes = 256;
   static constexpr index most_bytes = index{1} << 48;
-  static constexpr std::align_val_t alignment{line_bytes};
 
   memory_manager(std::pmr::memory_resource& upstream, index cap, bool shared)
       : upstream_(&upstream), cap_(cap), shared_(shared) {}
@@ -92,8 +91,8 @@ class memory_manager {
   void sort(block_header* blocks) {
     while (blocks != nullptr) {
       block_header* const block = std::exchange(blocks, blocks->next);
-      block->next = std::exchange(spare_[static_cast<std::size_t>(block->size_class)], block);
-      spare_bytes_ += bytes_of(block->size_class);
+      block->next = std::exchange(spare_[static_cast<std::size_t>(block->size)], block);
+      spare_bytes_ += bytes_of(static_cast<int>(block->size));
     }
   }
 
@@ -112,7 +111,7 @@ class memory_manager {
   }
 
   [[nodiscard]] void* allocate(std::size_t bytes) const {
-    if (upstream_ == std::pmr::new_delete_resource()) return ::operator new(bytes, alignment, std::nothrow);
+    if (upstream_ == std::pmr::new_delete_resource()) return allocate_on_heap(bytes);
 #if QUIVER_EXCEPTIONS
     try {
       return upstream_->allocate(bytes, line_bytes);
@@ -125,8 +124,12 @@ class memory_manager {
   }
 
   void free(block_header* block) {
-    const index bytes = bytes_of(block->size_class);
-    upstream_->deallocate(block, static_cast<std::size_t>(bytes), line_bytes);
+    const index bytes = bytes_of(static_cast<int>(block->size));
+    if (upstream_ == std::pmr::new_delete_resource()) {
+      free_on_heap(block, static_cast<std::size_t>(bytes));
+    } else {
+      upstream_->deallocate(block, static_cast<std::size_t>(bytes), line_bytes);
+    }
     let_go(bytes);
   }
 

@@ -46,6 +46,7 @@ struct module {
   std::vector<datum> constants;
   std::vector<runtime::port> inputs;
   std::vector<runtime::port> outputs;
+  std::shared_ptr<const module> basis;  ///< that it was copied from, and whose names its nodes point into
 };
 
 /// Adds the nodes that only a module's functions have.

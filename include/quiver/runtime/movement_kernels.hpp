@@ -64,8 +64,11 @@ result<actor_ptr> link_movement(const kernel_site& at) {
     if (one.extents.size() > 0) copies.emplace_back(one, ops::loops_of_box(at.g, at.n, one));
   }
   return make_actor([copies = std::move(copies)](const actor& self, activation& now) {
-    for (const plane_copy& one : copies)
-      one.run(self.at<Bits>(now, one.source) + one.from, self.at<Bits>(now, 0) + one.to);
+    for (const plane_copy& one : copies) {
+      const Bits* const from = self.at<Bits>(now, one.source) + one.from;
+      Bits* const to = self.at<Bits>(now, 0) + one.to;
+      if (from != to) one.run(from, to);  // a tensor that grows in place has its start already
+    }
   });
 }
 

@@ -13,6 +13,7 @@
 #include <quiver/exec/stealing_executor.hpp>
 #include <quiver/runtime/actor.hpp>
 #include <quiver/runtime/boundary.hpp>
+#include <quiver/runtime/growing.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
@@ -102,7 +103,9 @@ struct subgraph : boundary {
     for (const tensor_port& port : tensors_in) *next++ = reinterpret_cast<std::uintptr_t>(slots[port.slot].data());
     for (const scalar_port& port : scalars_out) datum_access::become_scalar(slots[port.slot], port.type);
     for (const tensor_port& port : tensors_out) {
-      if (!now.keep(slots[port.slot], datum_access::tensor(now.memory, port.type), "a tensor")) return false;
+      datum made = port.extends == none ? datum_access::tensor(now.memory, port.type)
+                                        : extended(now.memory, slots[port.extends], port.type);
+      if (!now.keep(slots[port.slot], std::move(made), "a tensor")) return false;
       *next++ = reinterpret_cast<std::uintptr_t>(slots[port.slot].data());
     }
     if (!(handles.empty() && !in_parallel ? fire_all(actors, now) : fire_otherwise(now))) return false;

@@ -14,6 +14,9 @@ namespace quiver::inline QUIVER_ISA {
 /// Reads a model, and its external data from the folder that it is in. An input that has an initializer is a constant.
 /// Any operator loads: `compile` lists those that its registry lacks, and finds any cycle. Fails with `io_failed`,
 /// `invalid_file`, `unsupported`, `limit_exceeded` or `out_of_memory`, the path and the cause.
+///
+/// Large weights stay in the file, which stays open, until a plan needs them. It may be replaced or removed meanwhile,
+/// but once it is overwritten in place, such a plan fails.
 QUIVER_ONCE result<runtime::graph> load_onnx(const std::filesystem::path& path);
 
 /// `load_onnx`, from a file's bytes, which it copies. Without a folder, it opens no file and refuses external data.

@@ -32,14 +32,21 @@ inline result<std::vector<std::byte>> take_message(file_reader& file) {
   return file.take(file.remaining(), "its contents");
 }
 
-/// A large file of another kind is never read.
-inline result<std::vector<std::byte>> take_model(file_reader& file) {
-  if (result<> sound = check_format(file.start()); !sound) return sound.error();
-  return take_message(file);
-}
-
 inline std::filesystem::path folder_of(const std::filesystem::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+/// A large file of another kind is never read.
+inline result<runtime::graph> read_model(const std::filesystem::path& path) {
+  result<file_reader> file = file_reader::open(path);
+  if (!file) return file.error();
+  if (result<> sound = check_format(file->start()); !sound) return sound.error();
+  const auto settled = settled_file::of(file->handle(), path);
+  if (const settled_file::mapping start = settled && check_size(settled->size()) ? settled->map() : nullptr)
+    return model_reader{as_text({start.get(), settled->size()}), folder_of(path), {settled, start.get()}}.run();
+  const auto bytes = take_message(*file);
+  if (!bytes) return bytes.error();
+  return model_reader{as_text(*bytes), folder_of(path)}.run();
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file
@@ -55,9 +62,7 @@ QUIVER_ONCE result<runtime::graph> parse_onnx(std::span<const std::byte> bytes, 
 }
 
 QUIVER_ONCE result<runtime::graph> load_onnx(const std::filesystem::path& path) {
-  const auto bytes = detail::read_file(path, detail::rt::onnx_file::take_model);
-  if (!bytes) return bytes.error();
-  return detail::naming(path, parse_onnx(*bytes, detail::rt::onnx_file::folder_of(path)));
+  return detail::naming(path, detail::rt::onnx_file::read_model(path));
 }
 
 QUIVER_ONCE result<runtime::datum> load_onnx_value(const std::filesystem::path& path, const runtime::port& like) {

@@ -23,8 +23,8 @@ namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file {
 /// other waits, by its name, for a registry.
 class model_reader {
  public:
-  model_reader(std::string_view bytes, std::filesystem::path folder)
-      : model_(bytes, log_), tensors_(std::move(folder), log_) {
+  model_reader(std::string_view bytes, std::filesystem::path folder, weights_on_disk disk = {})
+      : model_(bytes, log_), tensors_(std::move(folder), log_), disk_(std::move(disk)) {
     b_.late = true;
   }
 
@@ -85,9 +85,9 @@ class model_reader {
   }
 
   /// A function that is called again finds its tensors read already.
-  const named_tensor& tensor_at(std::string_view bytes, bool sparse) {
+  const named_tensor& tensor_at(std::string_view bytes, bool sparse, weights_on_disk* disk = nullptr) {
     const auto [place, added] = known_tensors_.try_emplace(bytes.data());
-    if (added) place->second = sparse ? tensors_.sparse(bytes) : tensors_.dense(bytes);
+    if (added) place->second = sparse ? tensors_.sparse(bytes) : tensors_.dense(bytes, disk);
     return place->second;
   }
 
@@ -103,7 +103,7 @@ class model_reader {
     for (const bool sparse : {false, true}) {
       for (const std::string_view bytes : sparse ? g.sparse_initializers : g.initializers) {
         if (!nodes_.spend(1, log_)) return;
-        const auto& [name, value] = tensor_at(bytes, sparse);
+        const auto& [name, value] = tensor_at(bytes, sparse, &disk_);
         names.define(name, store(value, name));
       }
     }
@@ -290,6 +290,7 @@ class model_reader {
   faults log_;
   model_message model_;
   tensor_reader tensors_;
+  weights_on_disk disk_;
   flow_builder b_;
   std::shared_ptr<module> whole_ = std::make_shared<module>();
   std::map<function_key, function_message> functions_;

@@ -16,6 +16,7 @@
 #include <quiver/io/onnx/external_data.hpp>
 #include <quiver/io/onnx/limits.hpp>
 #include <quiver/io/onnx/ports.hpp>
+#include <quiver/io/onnx/weights_on_disk.hpp>
 #include <quiver/runtime/datum.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file {
@@ -31,8 +32,8 @@ class tensor_reader {
   /// With no folder, external data is refused.
   tensor_reader(std::filesystem::path folder, faults& log) : folder_(std::move(folder)), log_(log) {}
 
-  /// `TensorProto`
-  named_tensor dense(std::string_view bytes) {
+  /// `TensorProto`. With a `disk`, it may be `postponed`.
+  named_tensor dense(std::string_view bytes, weights_on_disk* disk = nullptr) {
     named_tensor found;
     tensor_type type;
     std::int64_t code = 0;
@@ -53,7 +54,7 @@ class tensor_reader {
     }
     type.dtype = dtype_numbered(code, log_);
     if (check_size(type))
-      found.value = is_external ? fetch(type, elsewhere) : raw ? copy(type, *raw) : decode(type, bytes);
+      found.value = is_external ? fetch(type, elsewhere, disk) : raw ? copy(type, *raw, disk) : decode(type, bytes);
     if (found.value.numeric() && type.dtype == dtype::boolean) {
       for (char& flag : bytes_of(found.value)) flag = flag == 0 ? '\0' : '\1';
     }
@@ -138,18 +139,28 @@ class tensor_reader {
     return kept(or_no_memory(datum_access::tensor(nullptr, type), nullptr, "a tensor"));
   }
 
-  datum copy(const tensor_type& type, std::string_view raw) {
+  datum counted(datum postponed) {
+    return total_.spend(postponed.type().bytes(), log_) ? std::move(postponed) : datum{};
+  }
+
+  datum copy(const tensor_type& type, std::string_view raw, const weights_on_disk* disk = nullptr) {
     if (std::ssize(raw) != type.bytes())
       log_.invalid("a {} takes {} bytes, and it has {}", type, type.bytes(), raw.size());
+    if (datum later = disk != nullptr && !log_ ? disk->in_model(type, raw) : datum{}; later.numeric())
+      return counted(std::move(later));
     datum made = allocate(type);
     if (!log_) raw.copy(bytes_of(made).data(), raw.size());
     return made;
   }
 
-  datum fetch(const tensor_type& type, const external_data& from) {
+  datum fetch(const tensor_type& type, const external_data& from, weights_on_disk* disk) {
     const auto count = static_cast<std::size_t>(type.bytes());
     const result<file_handle> file = from.open(folder_, count);
     if (!file) log_.note(file.error().code(), "external data {}: {}", in_quotes(from.location), file.error().cause());
+    if (datum later = disk != nullptr && file ? disk->elsewhere(type, file->get(), folder_ / from.location, from.offset)
+                                              : datum{};
+        later.numeric())
+      return counted(std::move(later));
     datum made = allocate(type);
     if (!log_ && std::fread(datum_access::data(made), 1, count, file->get()) != count)
       log_.note(errc::io_failed, "external data {}: cannot read it", in_quotes(from.location));
