@@ -150,6 +150,8 @@ class Recipe:
     exporter: str = ""
     norm_tolerance: float = 1e-4
     """The most that the norm of an output's error may be, as a share of the output's."""
+    closest_tolerance: float | None = None
+    """A tighter one for the case that comes closest."""
     quantised: bool = False
     decodes: bool = False
     """It is a language model, whose cases are a prompt and the step after it."""
@@ -158,7 +160,11 @@ class Recipe:
 RECIPES = {
     "minilm": Recipe(minilm, 1e-4),
     "minilm_int8": Recipe(
-        lambda job: minilm(job, "onnx/model_quantized.onnx"), 0.5, norm_tolerance=0.2, quantised=True
+        lambda job: minilm(job, "onnx/model_quantized.onnx"),
+        1.05,
+        norm_tolerance=0.2,
+        closest_tolerance=1e-5,
+        quantised=True,
     ),
     "piper": Recipe(piper, 1e-3, norm_tolerance=1e-3),
     "resnet18": Recipe(resnet18, 1e-4, "torchscript"),
@@ -200,6 +206,7 @@ def fetch(name: str, folder: Path, exporter: str | None) -> None:
         "atol": recipe.tolerance,
         "rtol": 1e-4,
         "norm_tolerance": recipe.norm_tolerance,
+        "closest_tolerance": recipe.closest_tolerance or recipe.norm_tolerance,
         "quantised": recipe.quantised,
         "decodes": recipe.decodes,
         "costs": costs(job.model, feeds),

@@ -45,7 +45,10 @@ struct footprint {
     const auto milliseconds = [](const auto& run) { return bench::contestant{"", run}.time(1) / 1e6; };
     std::optional<Side> side;
     footprint found;
-    found.load_ms = milliseconds([&] { side.emplace(work.model(), threads).run(work.samples[0].inputs_for<Side>()); });
+    found.load_ms = milliseconds([&] {
+      side.emplace(work, threads);
+      side->run(side->inputs_of(work.samples[0]));
+    });
     found.first_pass_ms = milliseconds([&] { work.pass(*side); });
     return write(to, &found, sizeof found) == sizeof found;
   } catch (const std::exception& failure) {

@@ -111,19 +111,23 @@ class races {
   template <class Side>
   double check(const workload& work, Side& side, const char* who) {
     double worst = 0;
+    double best = INFINITY;
     for (const sample& one : work.samples) {
-      const auto outputs = side.run(one.inputs_for<Side>());
+      const auto outputs = side.run(side.inputs_of(one));
       const std::vector<rt::datum> wanted = one.read("output");
       for (std::size_t k = 0; k < outputs.size(); ++k) {
-        const rt::datum got = quiver_side::over(Side::view(outputs[k]));
+        const rt::datum got = side.result(outputs[k], k);
         const std::string where = fmt::format("{}, {}, output {}", who, one.folder.string(), k);
         const std::string wrong = difference(got, wanted.at(k), work.within);
         const double error = relative_error(got.elements<float>(), wanted[k].elements<float>());
         if (report.check(fmt::format("{}: {}", where, wrong), wrong.empty()))
           report.check(fmt::format("{}: the relative error is {:.2g}", where, error), error <= work.norm_within);
         worst = std::max(worst, error);
+        best = std::min(best, error);
       }
     }
+    report.check(fmt::format("{}, {}: the least relative error is {:.2g}", who, work.name, best),
+                 best <= work.closest_within);
     return worst;
   }
 
@@ -131,8 +135,8 @@ class races {
   double race_model(const workload& work, int threads, const peaks& most) {
     std::optional<quiver_side> ours;
     std::optional<peer_side> theirs;
-    const double error = asked_.quiver ? check(work, ours.emplace(work.model(), threads), "Quiver") : 0;
-    if (asked_.peer) check(work, theirs.emplace(work.model(), threads), "ONNX Runtime");
+    const double error = asked_.quiver ? check(work, ours.emplace(work, threads), "Quiver") : 0;
+    if (asked_.peer) check(work, theirs.emplace(work, threads), "ONNX Runtime");
     if (ours && theirs && work.decodes)
       report.check(work.name + ": the tokens differ", work.pass(*ours) == work.pass(*theirs));
 

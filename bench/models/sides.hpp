@@ -10,6 +10,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include "quiver/session.hpp"
+#include "workload.hpp"
 
 // The two runtimes, behind the same calls. Each allocates its own outputs, which can be the next run's inputs.
 
@@ -17,8 +18,19 @@ class quiver_side {
  public:
   using value = rt::datum;
 
-  quiver_side(const std::filesystem::path& model, int threads)
-      : session_(on(threads)), instance_(session_.instantiate(compiled(model))) {}
+  quiver_side(const workload& work, int threads)
+      : session_(on(threads)), decodes_(work.decodes), instance_(session_.instantiate(compiled(work.model()))) {}
+
+  [[nodiscard]] std::vector<value> inputs_of(const sample& one) const {
+    std::vector<value> all = one.inputs;
+    for (std::size_t k = workload::first_cache; decodes_ && k < all.size(); ++k) all[k] = with_time_moved(all[k], true);
+    return all;
+  }
+
+  /// Output `k`, as the file describes it.
+  [[nodiscard]] rt::datum result(const value& of, std::size_t k) const {
+    return decodes_ && k > 0 ? with_time_moved(of, false) : of;
+  }
 
   /// The elements must outlast the value.
   static value over(const qv::tensor_view& elements) { return value::borrow(elements).value(); }
@@ -38,13 +50,34 @@ class quiver_side {
     return asked;
   }
 
+  /// Between a cache's [1, heads, time, size] and [time, 1, heads, size].
+  static value with_time_moved(const value& cache, bool to_front) {
+    const qv::shape from = cache.type().shape;
+    const std::int64_t outer = from[to_front ? 1 : 0];
+    const std::int64_t inner = from[2];
+    std::vector<float> moved;
+    for (std::int64_t row = 0; row < outer * inner; ++row) {
+      const float* const first = cache.elements<float>().data() + (((row % outer * inner) + (row / outer)) * from[3]);
+      moved.insert(moved.end(), first, first + from[3]);
+    }
+    const qv::shape to = to_front ? qv::shape{inner, 1, outer, from[3]} : qv::shape{1, inner, outer, from[3]};
+    return value::copy({{qv::dtype::float32, to}, moved.data()}).value();
+  }
+
+  /// A language model's cache grows in place. It keeps too few plans for a pass to find those of the one before, since
+  /// in real use each token makes a new shape.
   rt::model compiled(const std::filesystem::path& file) {
-    rt::model model = session_.compile(qv::load_onnx(file).value());
-    outputs_ = model.outputs().size();
-    return model;
+    const rt::graph net = qv::load_onnx(file).value();
+    outputs_ = net.outputs().size();
+    if (!decodes_) return session_.compile(net);
+    std::vector<std::string> caches;
+    for (const rt::port& one : std::span{net.inputs()}.subspan(workload::first_cache)) caches.push_back(one.name);
+    for (const rt::port& one : std::span{net.outputs()}.subspan(1)) caches.push_back(one.name);
+    return qv::compile(rt::with_axis_first(net, 2, caches).value(), session_.operators, {.cached_plans = 2}).value();
   }
 
   session session_;
+  bool decodes_;
   std::size_t outputs_ = 0;
   rt::instance instance_;
 };
@@ -54,8 +87,16 @@ class peer_side {
  public:
   using value = Ort::Value;
 
-  peer_side(const std::filesystem::path& model, int threads)
-      : session_(environment_, model.c_str(), options(threads)) {}
+  peer_side(const workload& work, int threads) : session_(environment_, work.model().c_str(), options(threads)) {}
+
+  static std::vector<value> inputs_of(const sample& one) {
+    std::vector<value> all;
+    all.reserve(one.inputs.size());
+    for (const rt::datum& input : one.inputs) all.push_back(over(input.view()));
+    return all;
+  }
+
+  static rt::datum result(const value& of, std::size_t /*k*/) { return quiver_side::over(view(of)); }
 
   static value over(const qv::tensor_view& elements) {
     const auto& [dtype, shape] = elements.type;

@@ -34,26 +34,20 @@ struct sample {
     while (exists(next())) all.push_back(qv::load_onnx_value(next()).value());
     return all;
   }
-
-  template <class Side>
-  [[nodiscard]] std::vector<typename Side::value> inputs_for() const {
-    std::vector<typename Side::value> all;
-    all.reserve(inputs.size());
-    for (const rt::datum& one : inputs) all.push_back(Side::over(one.view()));
-    return all;
-  }
 };
 
 /// What is timed. A pass runs each sample once, or, for a language model, continues the first sample's prompt.
 struct workload {
   static constexpr int new_tokens = 32;
+  static constexpr int first_cache = 3;  ///< among a language model's inputs
 
   std::string name;
   std::filesystem::path folder;
   bool decodes = false;
   bool quantised = false;
   tolerance within;
-  double norm_within = 0;  ///< the most that the norm of an output's error may be, as a share of the output's
+  double norm_within = 0;     ///< the most that the norm of an output's error may be, as a share of the output's
+  double closest_within = 0;  ///< the same, for the output that comes closest
   std::vector<sample> samples;
 
   /// The folder is as fetch.py leaves it.
@@ -63,6 +57,7 @@ struct workload {
     decodes = facts.at("decodes");
     quantised = facts.at("quantised");
     norm_within = facts.at("norm_tolerance");
+    closest_within = facts.at("closest_tolerance");
     for (const auto& one : facts.at("costs"))
       samples.push_back({folder / fmt::format("test_data_set_{}", samples.size()), {one.at("flops"), one.at("bytes")}});
   }
@@ -92,7 +87,7 @@ struct workload {
   template <class Side>
   std::vector<std::int64_t> pass(Side& side) const {
     if (decodes) return decode(side);
-    for (const sample& one : samples) side.run(one.inputs_for<Side>());
+    for (const sample& one : samples) side.run(side.inputs_of(one));
     return {};
   }
 
@@ -100,7 +95,7 @@ struct workload {
   /// Greedily. The inputs are tokens, a mask, positions and the cache; the outputs are logits and the longer cache.
   template <class Side>
   std::vector<std::int64_t> decode(Side& side) const {
-    auto inputs = samples[0].inputs_for<Side>();
+    auto inputs = side.inputs_of(samples[0]);
     std::int64_t position = samples[0].inputs[0].type().shape.size() - 1;
     const std::vector<std::int64_t> mask(static_cast<std::size_t>(position + new_tokens + 1), 1);
     std::vector<std::int64_t> tokens(new_tokens);
@@ -111,7 +106,7 @@ struct workload {
       inputs[0] = Side::over({{qv::dtype::int64, {1, 1}}, &token});
       inputs[1] = Side::over({{qv::dtype::int64, {1, position + 1}}, mask.data()});
       inputs[2] = Side::over({{qv::dtype::int64, {1, 1}}, &position});
-      std::move(outputs.begin() + 1, outputs.end(), inputs.begin() + 3);
+      std::move(outputs.begin() + 1, outputs.end(), inputs.begin() + first_cache);
     }
     return tokens;
   }
