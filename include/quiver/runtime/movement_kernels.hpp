@@ -41,6 +41,10 @@ struct plane_copy {
         to_strides.push_back(walk.strides[1][axis]);
       }
     }
+    if (plane.extents[1] < 4 && plane.extents[0] > 16) {  // such as an image's colours, which are too few for a loop
+      std::swap(plane.extents[0], plane.extents[1]);
+      for (auto& strides : plane.strides) std::swap(strides[0], strides[1]);
+    }
   }
 
   template <class Bits>
