@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include <quiver/actors/lift.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/dsl/binding.hpp>
@@ -19,12 +17,6 @@ struct data_source_actor {
   using type = typename Data::type;
   using queued = detail::held_argument<type>;
   static constexpr int argument = Data::at.argument;
-
-  /// Ties the caller's argument to the input. One that can never fit does not compile.
-  template <int Position = argument, class Argument>
-  QUIVER_INLINE static auto bind(Argument&& given) {
-    return detail::bind<type, true, Position>(std::forward<Argument>(given));
-  }
 
   QUIVER_INLINE static void connect(auto& frame, auto& bound) { frame.arguments[argument] = bound.address(); }
 
@@ -44,12 +36,6 @@ struct output_actor {
   static constexpr int argument = data::at.argument;
 
   static constexpr bool reads_from(int actor) { return Arrow::from == actor; }
-
-  /// As for a data source. `Position` is the argument's place in the call, for the compiler's message.
-  template <int Position = argument, class Argument>
-  QUIVER_INLINE static auto bind(Argument&& wanted) {
-    return detail::bind<type, false, Position>(std::forward<Argument>(wanted));
-  }
 
   QUIVER_INLINE static void connect(auto& frame, auto& bound) { frame.arguments[argument] = bound.address(); }
   QUIVER_INLINE static void connect(auto& frame, queued& place) { frame.arguments[argument] = place.as_output(); }

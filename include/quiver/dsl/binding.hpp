@@ -176,6 +176,7 @@ constexpr const char* misfit() {
   }
 }
 
+/// Ties argument `Number` of a call to an input or an output. One that can never fit does not compile.
 template <class T, bool Input, int Number, class Argument>
 QUIVER_INLINE auto bind(Argument&& argument) {
   if constexpr (constexpr const char* fault = misfit<T, Input, Argument>(); fault != nullptr) {

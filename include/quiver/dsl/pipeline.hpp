@@ -63,7 +63,7 @@ class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_
     using ports = typename traced<Source>::input_ports;
     static_assert(sizeof...(Arguments) == std::tuple_size_v<ports>, "quiver: push takes one argument for each input");
     const auto bind_all = [&]<class... Each>(Each&&... each) {
-      return begin(number, source<I>::bind(std::forward<Each>(each))...);
+      return begin(number, detail::bind<typename source<I>::type, true, I>(std::forward<Each>(each))...);
     };
     return std::apply(bind_all, spread(ports{}, std::forward<Arguments>(given)...));
   }
@@ -83,7 +83,7 @@ class pipeline<Source, Watchers, std::integer_sequence<int, I...>, std::integer_
     using ports = typename traced<Source>::output_ports;
     static_assert(sizeof...(Arguments) == std::tuple_size_v<ports>, "quiver: pop takes one argument for each output");
     const auto bind_all = [&]<class... Each>(Each&&... each) {
-      return end(output<O>::template bind<O>(std::forward<Each>(each))...);
+      return end(detail::bind<typename output<O>::type, false, O>(std::forward<Each>(each))...);
     };
     return std::apply(bind_all, spread(ports{}, std::forward<Arguments>(wanted)...));
   }

@@ -49,7 +49,9 @@ class runner<Program, std::integer_sequence<int, K...>> {
   template <class... Arguments>
   QUIVER_INLINE static result<> run(auto& engine, const step_memory& memory, std::int64_t sequence,
                                     Arguments&&... arguments) {
-    return launch(engine, memory, sequence, actor<K>::bind(std::forward<Arguments>(arguments))...);
+    return launch(
+        engine, memory, sequence,
+        detail::bind<typename actor<K>::type, (K < prepare::inputs), K>(std::forward<Arguments>(arguments))...);
   }
 
  private:
