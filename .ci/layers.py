@@ -49,9 +49,12 @@ def reached_from(header: str, texts: dict[str, str]) -> set[str]:
     return reached
 
 
+def read_headers(root: Path) -> dict[str, str]:
+    return {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in sorted(root.rglob("*.hpp"))}
+
+
 def main() -> int:
-    root = Path(sys.argv[1])
-    texts = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in sorted(root.rglob("*.hpp"))}
+    texts = read_headers(Path(sys.argv[1]))
     problems = [f"{header}: {problem}" for header, text in texts.items() for problem in header_problems(header, text)]
     problems += [
         f"quiver/quiver.hpp: it must not need <{header}>"
