@@ -144,6 +144,19 @@ TEST_CASE("a deep product is summed in pieces, and its limits pass a NaN on") {
   }
 }
 
+TEST_CASE("a step may have a product as both of its operands") {
+  const auto net = graph_of<3>([](rt::builder&, rt::value x, rt::value w, rt::value other) {
+    const rt::value doubled = qv::matmul(x, w);
+    const rt::value squared = qv::matmul(other, w);
+    return std::tuple{doubled + doubled, squared * squared};
+  });
+  dice roll;
+  for (const std::int64_t columns : {1, 16, 40}) {
+    const arrays v{roll.of({19, 30}), roll.of({30, columns}), roll.of({1, 30})};
+    checked(net, v, {matmul(v[0], v[1]) * 2, matmul(v[2], v[1]) * matmul(v[2], v[1])});
+  }
+}
+
 TEST_CASE("wide convolutions need no padded copy, and batch normalisation folds into them") {
   dice roll;
   const array dense = roll.of({19, 16, 2, 3});

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <utility>
 
 #include <quiver/kernels/simple_destination.hpp>
 #include <quiver/ops/epilogue.hpp>
@@ -64,7 +65,9 @@ class split_epilogue {
   }
 
   static bool is_read(const table<instruction>& program, int operand) {
-    const auto reads = [&](const instruction& step) { return step.op == scalar_op::operand && step.a == operand; };
+    const auto reads = [&](const instruction& step) {
+      return step.op == scalar_op::operand && std::cmp_equal(step.a, operand);
+    };
     const auto position = static_cast<int>(std::ranges::find_if(program, reads) - program.begin());
     return std::ranges::any_of(program, [&](const instruction& step) { return uses(step, position) > 0; });
   }
@@ -88,7 +91,7 @@ class split_epilogue {
       if (next == none || program[next].op != op) return 0;
       const instruction other =
           arity(op) == 1 ? instruction{.a = 1} : program[program[next].a + program[next].b - sums_at];
-      if (other.op != scalar_op::operand ||
+      if (other.op != scalar_op::operand || is_sums(other) ||
           (arity(op) > 1 &&
            ops::layout_of(at.input(static_cast<int>(own_) + other.a - 1).shape, at.output().shape) != layout))
         return 0;
