@@ -1,9 +1,9 @@
-"""Compares the ONNX operators with ONNX Runtime's, on random shapes, attributes and opsets.
+"""Compares Quiver with ONNX Runtime: operators on random shapes, attributes and opsets, and small random networks.
 
 Usage: onnx_differential.py QUIVER_TOOL FOLDER [CASES_FOR_EACH_MAKER [SEED]]
 
 It needs numpy, onnx and onnxruntime. It writes each case that ONNX Runtime can run to FOLDER, in the layout of ONNX's
-test data, runs `quiver check` on them, and prints those that do not pass.
+test data, runs `quiver check` on them with one thread and with two, and prints those that do not pass.
 """
 
 import json
@@ -249,20 +249,162 @@ def count_ngrams(_: int) -> Case:
     return "TfIdfVectorizer", [ints(np.random.randint(0, 3, each(between(1, 2), 1, 9)))], settings, 1
 
 
+def open_port(name: str, x: Any) -> Any:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), None)
+
+
+def model_of(nodes: list[Any], given: dict[str, Any], stored: dict[str, Any], results: list[str], version: int) -> Any:
+    ports = [open_port(name, x) for name, x in given.items()]
+    weights = [numpy_helper.from_array(x, name) for name, x in stored.items()]
+    graph = helper.make_graph(nodes, "case", ports, [onnx.ValueInfoProto(name=name) for name in results], weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", version)], ir_version=10)
+
+
+def in_peer(model: Any, given: dict[str, Any]) -> list[Any]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return list(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, given))
+
+
+class Network:
+    """Layers in a row, with some that read earlier ones: what the passes fuse, rewrite and lay out anew."""
+
+    version = 20
+
+    def __init__(self, x: Any) -> None:
+        self.given = {"x": x}
+        self.stored: dict[str, Any] = {}
+        self.values = {"x": x}
+        self.nodes: list[Any] = []
+
+    def op(self, op: str, *inputs: Any, **settings: Any) -> str:
+        """Adds a node. An input is a value's name, or else a constant."""
+        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        result = f"v{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, names, [result], **settings))
+        read = {name: self.values[name] for name in names}
+        (self.values[result],) = in_peer(model_of(self.nodes[-1:], read, {}, [result], self.version), read)
+        return result
+
+    def constant(self, x: Any) -> str:
+        name = f"w{len(self.stored)}"
+        self.stored[name] = self.values[name] = np.asarray(x, np.float32 if isinstance(x, float) else None)
+        return name
+
+    def shape(self, x: str) -> list[int]:
+        return list(self.values[x].shape)
+
+    def activate(self, x: str) -> str:
+        kind = pick(["Relu", "Tanh", "Sigmoid", "HardSwish", "LeakyRelu", "Gelu", "Clip", "Erf"])
+        if kind == "Erf":
+            bent = self.op("Add", self.op("Erf", self.op("Div", x, 2**0.5)), 1.0)
+            return self.op("Mul", self.op("Mul", x, bent), 0.5)
+        return self.op(kind, x, -1.0, 6.0) if kind == "Clip" else self.op(kind, x)
+
+    def scale(self, x: str) -> str:
+        other = floats(*(pick([n, 1, 1]) for n in self.shape(x)[between(0, 2) :]))
+        return self.op(pick(["Add", "Sub", "Mul"]), *random.sample([x, other], 2))
+
+    def join(self, x: str) -> str:
+        alike = [name for name in self.values if self.shape(name) == self.shape(x)]
+        op = pick(["Add", "Add", "Max", "Concat"])
+        return self.op(op, x, pick(alike), **({"axis": axis_of(len(self.shape(x)))} if op == "Concat" else {}))
+
+    def move(self, x: str) -> str:
+        shape = self.shape(x)
+        if pick([True, False]):
+            return self.op("Transpose", x, perm=random.sample(range(len(shape)), len(shape)))
+        axis = axis_of(len(shape))
+        bounds = [between(0, shape[axis] // 2), shape[axis], axis, between(1, 2)]
+        return self.op("Slice", x, *(ints([n]) for n in bounds))
+
+    def convolve(self, x: str) -> str:
+        _, channels, *sides = self.shape(x)
+        group = pick([1, 1, channels, pick([n for n in range(1, channels + 1) if channels % n == 0])])
+        each_group = pick([1, 1, 2]) if group == channels > 1 else max(1, pick([5, 16, 32, 40, 64]) // group)
+        kernel = [pick([1, 3, 3, 3, 2, 5])] * len(sides)
+        settings = {"group": group, "pads": [kernel[0] // 2] * 2 * len(sides)}
+        if random.random() < 0.4:
+            settings |= some(strides=each(len(sides), 1, 2), dilations=each(len(sides), 1, 2))
+        op = pick(["Conv"] * 5 + ["ConvTranspose"])
+        first = [group * each_group, channels // group] if op == "Conv" else [channels, each_group]
+        weights = floats(*first, *kernel) / float(channels // group * np.prod(kernel)) ** 0.5
+        return self.op(op, x, weights, *[floats(group * each_group)][: between(0, 1)], **settings)
+
+    def normalize_channels(self, x: str) -> str:
+        gain, bias, mean, spread = floats(4, self.shape(x)[1])
+        return self.op("BatchNormalization", x, gain, bias, mean, np.abs(spread) + 1)
+
+    def pool(self, x: str) -> str:
+        taps = [min(between(2, 3), side) for side in self.shape(x)[2:]]
+        window = {"kernel_shape": taps, "pads": each(2 * len(taps), 0, 1), "strides": each(len(taps), 1, 2)}
+        return self.op(pick(["MaxPool", "AveragePool"]), x, **window)
+
+    def dense(self, x: str, features: int = 0) -> str:
+        depth = self.shape(x)[-1]
+        y = self.op("MatMul", x, floats(depth, features or pick([7, 16, 48, 100])) / depth**0.5)
+        return self.op("Add", y, floats(self.shape(y)[-1])) if pick([True, False]) else y
+
+    def normalize_rows(self, x: str) -> str:
+        gain, bias = floats(2, self.shape(x)[-1])
+        if pick([True, False]):
+            return self.op("LayerNormalization", x, gain, bias, epsilon=0.01)
+        centred = pick([x, self.op("Sub", x, self.op("ReduceMean", x, ints([-1])))])
+        variance = self.op("ReduceMean", self.op("Pow", centred, 2.0), ints([-1]))
+        return self.op("Mul", self.op("Div", centred, self.op("Sqrt", self.op("Add", variance, 0.01))), gain)
+
+    def attend(self, x: str) -> str:
+        batch, length, _ = self.shape(x)
+        heads, size = between(1, 4), pick([4, 10, 16, 32])
+        q, k, v = (
+            self.op("Transpose", self.op("Reshape", self.dense(x, heads * size), ints([0, 0, heads, size])), perm=order)
+            for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
+        )
+        scores = self.op("Div", self.op("MatMul", q, k), size**0.5)
+        if pick([True, False]):
+            hidden = floats(*pick([[batch, 1, 1], [length], [heads, length]]), length) > 0.5
+            hidden[..., 0] = False
+            scores = self.op("Add", scores, np.where(hidden, -np.inf, 0).astype(np.float32))
+        mixed = self.op("Transpose", self.op("MatMul", self.op("Softmax", scores), v), perm=[0, 2, 1, 3])
+        return self.op("Reshape", mixed, ints([0, 0, -1]))
+
+
+def write_network(folder: Path) -> str:
+    """Gives its operators, or nothing if the layers that were drawn do not fit each other."""
+    is_image = pick([True, False])
+    inner = [pick([3, 16, 24, 32, 64]), *each(pick([1, 2, 2]), 4, 30)] if is_image else each(2, 1, 70)
+    net = Network(floats(between(1, 2), *inner))
+    layers = [net.activate, net.scale, net.join, net.move]
+    if is_image:
+        layers += [net.convolve] * 4 + [net.normalize_channels, net.pool]
+    else:
+        layers += [net.dense] * 2 + [net.attend, net.normalize_rows]
+    x = "x"
+    try:
+        for _ in range(between(2, 8)):
+            x = pick(layers)(x)
+    except Exception:  # ONNX Runtime's errors have no other base
+        return ""
+    results = sorted({x, pick([x, pick(net.nodes).output[0]])})
+    model = model_of(net.nodes, net.given, net.stored, results, net.version)
+    is_written = write_model(folder, model, net.given)
+    return f"{net.shape('x')}, {' '.join(node.op_type for node in net.nodes)}" if is_written else ""
+
+
 def write_case(folder: Path, case: Case, version: int) -> bool:
     op, inputs, settings, count = case
     names = ["" if x is None else f"x{k}" for k, x in enumerate(inputs)]
     given = {name: np.asarray(x) for name, x in zip(names, inputs, strict=True) if name}
-    stored = [numpy_helper.from_array(given.pop(name), name) for name in list(given)[1:] if pick([True, False])]
-    ports = [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), None) for n, x in given.items()]
+    stored = {name: given.pop(name) for name in list(given)[1:] if pick([True, False])}
     results = [f"y{k}" for k in range(count)]
     nodes = [helper.make_node(op, names, results, **settings)]
-    graph = helper.make_graph(nodes, op, ports, [onnx.ValueInfoProto(name=name) for name in results], stored)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", version)], ir_version=10)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    return write_model(folder, model_of(nodes, given, stored, results, version), given)
+
+
+def write_model(folder: Path, model: Any, given: dict[str, Any]) -> bool:
     try:
-        outputs = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, given)
+        outputs = in_peer(model, given)
     except Exception:  # its errors have no other base
         return False
     data = folder / "test_data_set_0"
@@ -289,11 +431,18 @@ def main(tool: str, folder: str, cases: str = "200", seed: str = "1") -> int:
         if write_case(Path(folder, name), case, version):
             shown = [x if x is None else x.tolist() if x.ndim < 2 else (x.dtype.name, x.shape) for x in case[1]]
             described[name] = f"opset {version}, {case[2]}, {shown}"
-    report = subprocess.run([tool, "check", *described], cwd=folder, capture_output=True, text=True, check=False)
-    for line in report.stdout.splitlines():
-        if not line.startswith("passed"):
-            print(line, described.get(line.split()[1].rstrip(":"), ""))
-    return report.returncode
+    for name in (f"network_{number}" for number in range(2 * int(cases))):
+        if layers := write_network(Path(folder, name)):
+            described[name] = layers
+    status = 0
+    for threads in "12":
+        command = [str(Path(tool).resolve()), "check", "--threads", threads, *described]
+        report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        for line in report.stdout.splitlines():
+            if not line.startswith("passed"):
+                print(line, described.get(line.split()[1].rstrip(":"), ""))
+        status = status or report.returncode
+    return status
 
 
 if __name__ == "__main__":
