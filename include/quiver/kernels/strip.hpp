@@ -51,6 +51,16 @@ QUIVER_INLINE simd::packet<T> load_part(const T* row, index packet, index last) 
   return packet + 1 < Packets ? simd::load(from) : simd::load(from, last);
 }
 
+template <class T, index Height, index Packets>
+QUIVER_INLINE void resume_sums(tile<T, Height, Packets>& own, const strip<T>& s) {
+#pragma GCC unroll 32
+  for (index i = 0; i < Height * Packets; ++i) {
+    const stored_as<T>* const row = s.initial + ((s.row + (i / Packets)) * s.initial_stride);
+    own.sums[i / Packets][i % Packets] =
+        __builtin_bit_cast(simd::packet<T>, (load_part<stored_as<T>, Packets>(row, i % Packets, s.last)));
+  }
+}
+
 /// Adds one tap's products.
 template <class T, bool Depthwise, index Height, index Packets>
 QUIVER_INLINE void add_tap(tile<T, Height, Packets>& own, const row_starts<T, Height>& rows, const T*& panel,
@@ -80,14 +90,7 @@ QUIVER_KERNEL void multiply_strip(strip<T>& job, index count) {
   strip<T> s = job;  // a copy that no store can alias
   for (; count > 0; --count, s.row += Height, s.windows += Height) {
     tile<T, Height, Packets> own;
-    if (s.initial != nullptr) {
-#pragma GCC unroll 32
-      for (index i = 0; i < Height * Packets; ++i) {
-        const stored* const row = s.initial + ((s.row + (i / Packets)) * s.initial_stride);
-        own.sums[i / Packets][i % Packets] =
-            __builtin_bit_cast(simd::packet<T>, (load_part<stored, Packets>(row, i % Packets, s.last)));
-      }
-    }
+    if (s.initial != nullptr) resume_sums(own, s);
     const T* panel = s.panel;
     for (index tap = 0; tap < s.runs.taps; ++tap) {
       const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>((s.first_tap + tap) & 63);

@@ -26,22 +26,27 @@ struct winograd_matrices {
   constexpr winograd_matrices() {
     // For a side of 4, these points lose a few times less to rounding than ±1 and ±2.
     constexpr auto points = Side == 2 ? std::array{0., 1., -1., 0., 0.} : std::array{0., 0.625, -0.625, 1.5, -1.5};
-    for (std::size_t j = 0; j < span; ++j) {
+    const auto point = [&](index j) { return points[static_cast<std::size_t>(j)]; };
+    for (index j = 0; j < span; ++j) {
       // The polynomial whose roots are the other points, and its value at this one.
       double value = of_inputs[j][0] = 1;
-      for (std::size_t other = 0; other + 1 < span; ++other) {
+      for (index other = 0; other + 1 < span; ++other) {
         if (other == j) continue;
-        for (index k = span - 1; k >= 0; --k)
-          of_inputs[j][k] = (k > 0 ? of_inputs[j][k - 1] : 0) - (points[other] * of_inputs[j][k]);
-        if (j + 1 < span) value *= points[j] - points[other];
+        add_root(of_inputs[j], point(other));
+        if (j + 1 < span) value *= point(j) - point(other);
       }
       double power = 1;
-      for (index k = 0; j + 1 < span && k < 4; ++k, power *= points[j]) {
+      for (index k = 0; j + 1 < span && k < 4; ++k, power *= point(j)) {
         if (k < 3) of_weights[j][k] = power / value;
         if (k < Side) of_sums[k][j] = power;
       }
     }
     of_weights[span - 1][2] = of_sums[Side - 1][span - 1] = 1;
+  }
+
+  /// Multiplies a polynomial, which has its constant term first, by `x - root`.
+  static constexpr void add_root(double (&terms)[span], double root) {
+    for (index k = span - 1; k >= 0; --k) terms[k] = (k > 0 ? terms[k - 1] : 0) - (root * terms[k]);
   }
 };
 

@@ -35,6 +35,7 @@ struct normalize_kernel {
   template <class T>
   static constexpr index grain = 1;
 
+  // NOLINTNEXTLINE(*-non-const-parameter): the destination writes it
   QUIVER_KERNEL static void run(float* y, auto work, const float* x, const float* epsilon, const auto*... extra) {
     const void* const operands[]{nullptr, extra...};  // NOLINT(*-avoid-c-arrays)
     kernels::normalize<Kind>(x, *epsilon, fixed<Columns>{},

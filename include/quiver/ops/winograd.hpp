@@ -68,6 +68,7 @@ struct to_winograd_kernel : winograd_work<Geometry> {
 
 template <conv_geometry Geometry, class Epilogue>
 struct from_winograd_kernel : winograd_work<Geometry> {
+  // NOLINTNEXTLINE(*-non-const-parameter): the destination writes it
   QUIVER_KERNEL static void run(float* y, auto work, const float* sums, const auto*... extra) {
     const void* const operands[]{nullptr, extra...};  // NOLINT(*-avoid-c-arrays)
     kernels::from_winograd<winograd_side(Geometry)>(

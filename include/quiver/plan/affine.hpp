@@ -45,9 +45,13 @@ struct affine_chain {
       const int first = op == where ? 1 : 0;
       const bool comes_first = r.source(step, first) == carried;
       const id other = r.source(step, comes_first ? first + 1 : first);
+      const auto choose = [&](id own, id otherwise) {
+        if (!comes_first) std::swap(own, otherwise);
+        return ops::where(r, r.source(step), own, otherwise);
+      };
       if (op == where) {
-        gain = ops::where(r, r.source(step), comes_first ? gain : zero, comes_first ? zero : gain);
-        bias = ops::where(r, r.source(step), comes_first ? bias : other, comes_first ? other : bias);
+        gain = choose(gain, zero);
+        bias = choose(bias, other);
       } else {
         if (op >= multiply) gain = ops::binary(r, gain, other, op);
         if (op < multiply || bias != zero) bias = bias == zero && op == add ? other : ops::binary(r, bias, other, op);

@@ -82,7 +82,7 @@ constexpr void find_attention(rewriter& r) {
                             .depth = r.g.attribute(r.g.producer(keys), 1),
                             .width = extents[4],
                             .zero_for_nan = weights != guarded ? 1 : 0};
-  if (g.width == 0 || std::max(g.depth, g.width) > g.most_depth ||
+  if (g.width == 0 || std::max(g.depth, g.width) > kernels::attention_geometry::most_depth ||
       times(r.type(scores).shape.size(), g.depth) < r.least_work)
     return;
 
