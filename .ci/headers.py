@@ -26,18 +26,20 @@ def main() -> int:
     texts = read_headers(Path(root))
 
     def compiles(source: str, *flags: str) -> bool:
-        return subprocess.run([*compiler, f"-I{root}", *flags, "-"], input=source, text=True).returncode == 0
+        return subprocess.run([*compiler, f"-I{root}", *flags], input=source, text=True).returncode == 0
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(int(jobs)) as workers:
         precompiled = {base: f"{scratch}/{number}" for number, base in enumerate(HEAVIEST_FIRST)}
 
         def precompile(base: str) -> bool:
-            return compiles(f"#include <{base}>\n", "-x", "c++-header", "-o", f"{precompiled[base]}.gch")
+            path = precompiled[base]
+            Path(path).write_text(f"#include <{base}>\n")  # g++ precompiles only a file
+            return compiles("", "-x", "c++-header", "-o", f"{path}.gch", path)
 
         def check(header: str) -> bool:
             reached = reached_from(header, texts)
             start = [f"-include{path}" for base, path in precompiled.items() if base in reached][:1]
-            return compiles(f"#include <{header}>\n" * 2, *start, "-fsyntax-only", "-x", "c++")
+            return compiles(f"#include <{header}>\n" * 2, *start, "-fsyntax-only", "-x", "c++", "-")
 
         if not all(workers.map(precompile, HEAVIEST_FIRST)):
             return 1
