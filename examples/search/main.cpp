@@ -28,7 +28,7 @@ namespace {
 
 constexpr const char* how_to_get_model = R"(The model is Xenova/all-MiniLM-L6-v2 (Apache 2.0 licence). Get it with
 
-  python3 -m pip install huggingface_hub onnx onnxruntime tokenizers
+  python3 -m pip install huggingface_hub onnx onnxruntime 'tokenizers<1'
   python3 bench/models/fetch.py minilm)";
 
 std::vector<std::string> lines_of(const std::filesystem::path& path) {
