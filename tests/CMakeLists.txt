@@ -30,7 +30,7 @@ target_precompile_headers(test_precompiled PRIVATE <algorithm> <map> <memory> <r
 # A generator with several configurations tests its first.
 string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${CMAKE_BUILD_TYPE}")
 set(layers ${folders})
-list(FILTER layers EXCLUDE REGEX "^(docs|examples|programs|must_fail|package|support)$")
+list(FILTER layers EXCLUDE REGEX "^(codegen|docs|examples|programs|must_fail|package|support)$")
 # What these test is compiled in quiver::runtime, so optimising them would only slow the build.
 set_source_files_properties(io/onnx.cpp io/onnx_operators.cpp io/onnx_products.cpp runtime/growing.cpp
                             runtime/random_control.cpp runtime/rewrites.cpp
@@ -48,6 +48,7 @@ foreach(layer IN LISTS layers)
 endforeach()
 if(examples IN_LIST folders)
   add_subdirectory(examples)
+  add_subdirectory(codegen) # it needs the example quiver
 endif()
 file(GENERATE OUTPUT cases.cmake CONTENT "${cases}" CONDITION $<CONFIG:${tested_configuration}>)
 set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES "${PROJECT_SOURCE_DIR}/.cmake/doctest-cases.cmake"
@@ -110,6 +111,6 @@ list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
 string(CONCAT includes ${headers})
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
 add_library(lint_only OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp" package/consumer.cpp
-            package/runtime_consumer.cpp)
+            package/runtime_consumer.cpp codegen/case_runner.cpp)
 set_source_files_properties(package/runtime_consumer.cpp PROPERTIES COMPILE_DEFINITIONS QUIVER_COMPILED_RUNTIME)
 target_link_libraries(lint_only PRIVATE quiver_program)

@@ -37,6 +37,21 @@ inline rt::datum converted(const rt::datum& tensor, qv::dtype to) {
   return rt::datum::copy({type, bytes.data()}).value();
 }
 
+/// Room for a tensor's elements.
+inline std::vector<std::byte> bytes_for(const qv::tensor_type& type) {
+  const std::int64_t limit = rt::options{}.memory_limit;
+  if (type.shape.size() > limit / qv::size_of(type.dtype))
+    fail("a {} is beyond the memory limit of {} bytes", type, limit);
+  return std::vector<std::byte>(static_cast<std::size_t>(type.bytes()));
+}
+
+inline const rt::port& input_named(const std::vector<rt::port>& ports, const std::string& name) {
+  const auto port = std::ranges::find(ports, name, &rt::port::name);
+  if (port == ports.end())
+    fail("the model has no input {:?}; it has {}", name, ports | ranges::views::transform(&rt::port::name));
+  return *port;
+}
+
 /// A model's inputs, from what `--input` and `--shape` say of them.
 class given_inputs {
  public:
@@ -66,7 +81,33 @@ class given_inputs {
     return all;
   }
 
-  /// An extent that nothing decides is 1.
+  /// Absent if it has none.
+  [[nodiscard]] rt::datum file_for(const rt::port& port) const {
+    return files_.contains(port.name) ? files_.at(port.name) : rt::datum{};
+  }
+
+  /// Whether nothing decides one of its extents.
+  [[nodiscard]] bool is_open(const rt::port& port) const {
+    const auto is_undecided = [&](const rt::extent& one) {
+      return one.size == rt::extent::any && !named_.contains(one.name);
+    };
+    return !shapes_.contains(port.name) && !port.list && port.shape && std::ranges::any_of(*port.shape, is_undecided);
+  }
+
+  /// Such an extent is 1.
+  [[nodiscard]] qv::tensor_type type_of(const rt::port& port) const {
+    if (const auto file = files_.find(port.name); file != files_.end()) return file->second.type();
+    if (port.list) fail("the input {:?} is a sequence, which only check can supply", port.name);
+    qv::tensor_type type{port.dtype.value_or(qv::dtype::float32), {}};
+    if (const auto shape = shapes_.find(port.name); shape != shapes_.end()) return {type.dtype, shape->second};
+    if (!port.shape) fail("the input {0:?} may have any shape: add --shape {0}=1x576, or the like", port.name);
+    for (const rt::extent& one : *port.shape) {
+      const auto named = named_.find(one.name);
+      type.shape.push_back(one.size != rt::extent::any ? one.size : named != named_.end() ? named->second : 1);
+    }
+    return type;
+  }
+
   [[nodiscard]] std::vector<qv::tensor_type> types() const {
     std::vector<qv::tensor_type> all;
     all.reserve(ports_.size());
@@ -90,11 +131,7 @@ class given_inputs {
   [[nodiscard]] std::string guesses() const {
     std::vector<std::string> all;
     for (const rt::port& port : ports_) {
-      const auto is_open = [&](const rt::extent& one) {
-        return one.size == rt::extent::any && !named_.contains(one.name);
-      };
-      if (!shapes_.contains(port.name) && !port.list && port.shape && std::ranges::any_of(*port.shape, is_open))
-        all.push_back(fmt::format("--shape {}={}", port.name, fmt::join(type_of(port).shape, "x")));
+      if (is_open(port)) all.push_back(fmt::format("--shape {}={}", port.name, fmt::join(type_of(port).shape, "x")));
     }
     return all.empty() ? "" : fmt::format(" (open extents were taken as 1: {})", fmt::join(all, " "));
   }
@@ -109,35 +146,17 @@ class given_inputs {
 
  private:
   void note(const std::string& name, const qv::shape& shape) {
-    const auto port = std::ranges::find(ports_, name, &rt::port::name);
-    if (port == ports_.end())
-      fail("the model has no input {:?}; it has {}", name, ports_ | ranges::views::transform(&rt::port::name));
+    const rt::port& port = input_named(ports_, name);
     if (!shapes_.emplace(name, shape).second) fail("the input {:?} has both a file and a shape", name);
-    for (int axis = 0; const rt::extent& one : port->shape.value_or(std::vector<rt::extent>{})) {
+    for (int axis = 0; const rt::extent& one : port.shape.value_or(std::vector<rt::extent>{})) {
       if (!one.name.empty() && axis < shape.rank) named_.emplace(one.name, shape[axis]);
       ++axis;
     }
   }
 
-  [[nodiscard]] qv::tensor_type type_of(const rt::port& port) const {
-    if (const auto file = files_.find(port.name); file != files_.end()) return file->second.type();
-    if (port.list) fail("the input {:?} is a sequence, which only check can supply", port.name);
-    qv::tensor_type type{port.dtype.value_or(qv::dtype::float32), {}};
-    if (const auto shape = shapes_.find(port.name); shape != shapes_.end()) return {type.dtype, shape->second};
-    if (!port.shape) fail("the input {0:?} may have any shape: add --shape {0}=1x576, or the like", port.name);
-    for (const rt::extent& one : *port.shape) {
-      const auto named = named_.find(one.name);
-      type.shape.push_back(one.size != rt::extent::any ? one.size : named != named_.end() ? named->second : 1);
-    }
-    return type;
-  }
-
   static rt::datum invent(const qv::tensor_type& type, std::minstd_rand& random) {
     if (is_16_bit_float(type.dtype)) return converted(invent({qv::dtype::float32, type.shape}, random), type.dtype);
-    const std::int64_t limit = rt::options{}.memory_limit;
-    if (type.shape.size() > limit / qv::size_of(type.dtype))
-      fail("a {} is beyond the memory limit of {} bytes", type, limit);
-    std::vector<std::byte> bytes(static_cast<std::size_t>(type.bytes()));
+    std::vector<std::byte> bytes = bytes_for(type);
     with_element(type.dtype, [&]<class T>(T) {
       for (auto next = bytes.begin(); next != bytes.end(); next += sizeof(T)) {
         const T one =

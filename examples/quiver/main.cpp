@@ -1,4 +1,4 @@
-// Runs, times, checks and inspects ONNX models.
+// Runs, times, checks and inspects ONNX models, and turns them into headers.
 
 // flags: -O0
 
@@ -68,7 +68,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, request
 
 int main(int argc, char** argv) try {
   request asked;
-  CLI::App app{"Runs, times, checks and inspects ONNX models.", "quiver"};
+  CLI::App app{"Runs, times, checks and inspects ONNX models, and turns them into headers.", "quiver"};
   app.require_subcommand(1);
   app.footer("Exit status: 0 done; 1 bad model, bad input or failed run; 2 bad usage.");
 
@@ -95,12 +95,26 @@ int main(int argc, char** argv) try {
   CLI::Option* const dot = inspecting.add_flag("--dot", asked.dot, "Print only a picture, for Graphviz");
   inspecting.add_flag("--mermaid", asked.mermaid, "Print only a picture, for Mermaid")->excludes(dot);
 
+  CLI::App& generating = *app.add_subcommand("codegen", "Write a model as a static graph, in a header");
+  const auto as_it_is = [](std::string text) { return text; };
+  generating.add_option("MODEL", asked.model, "An .onnx file")->required()->type_name("");
+  generating.add_option("--output", asked.header, "The header to write. Its weights go beside it")
+      ->required()
+      ->type_name("NET.hpp");
+  add_named(generating, "--shape", "NAME=1x576", "The shape of an input", asked.shapes, extents_in);
+  add_named(generating, "--bind", "NAME=16000", "Make an input a constant: a number, a list like 1,2,3 or a .npy file",
+            asked.bound, as_it_is);
+  add_named(generating, "--state", "IN=OUT", "Keep an output between runs, as an input of the next", asked.states,
+            as_it_is);
+  generating.add_option("--namespace", asked.space, "By default, the header's name")->type_name("NAME");
+  generating.add_flag("--embed", asked.embed, "Put the weights into the program that includes the header");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& misuse) {
     return app.exit(misuse) == 0 ? 0 : 2;
   }
-  (running ? run : timing ? benchmark : checking ? check : inspect)(asked);
+  (running ? run : timing ? benchmark : checking ? check : generating ? generate : inspect)(asked);
   if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
 } catch (const std::exception& failure) {
   static_cast<void>(std::fflush(stdout));

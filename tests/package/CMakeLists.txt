@@ -23,7 +23,10 @@ target_link_libraries(consumer PRIVATE quiver::quiver)
 if(WAY STREQUAL find_package)
   add_executable(runtime_consumer runtime_consumer.cpp)
   target_link_libraries(runtime_consumer PRIVATE quiver::runtime)
-  # It needs no kernel and no ONNX, which would take most of the time.
+  # The tool needs all the runtime's sources, so it is defined before they are cut down.
+  add_executable(model_consumer model_consumer.cpp)
+  quiver_add_model(model_consumer MODEL "${MODEL}" NAME net STATE h=next_h c=next_c EMBED)
+  # runtime_consumer needs no kernel and no ONNX, which would take most of the time.
   get_target_property(units quiver_runtime SOURCES)
   list(FILTER units INCLUDE REGEX "/scheduler\\.cpp$")
   set_target_properties(quiver_runtime PROPERTIES SOURCES "${units}")

@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=.cmake/build.sh
 source "$(dirname -- "$0")/../../.cmake/build.sh"
 
-need_packages
+need_packages libcli11-dev
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -16,9 +16,9 @@ check() {
   [[ $printed == '[[8.0, 0.0]]' ]]
 }
 
-# check_with_cmake WAY SETTING
+# check_with_cmake WAY SETTING...
 check_with_cmake() {
-  cmake -S "$root/tests/package" -B "$scratch/$1" -G Ninja -DWAY="$1" "$2" >/dev/null
+  cmake -S "$root/tests/package" -B "$scratch/$1" -G Ninja -DWAY="$1" "${@:2}" >/dev/null
   cmake --build "$scratch/$1" >&2
   check "$1"
 }
@@ -28,7 +28,12 @@ cmake -S "$root" -B "$scratch/unbuilt" -G Ninja >/dev/null
 cmake --install "$scratch/unbuilt" --prefix "$scratch/installed" >/dev/null
 rm -r "$scratch/unbuilt"
 mv "$scratch/installed" "$scratch/moved here"
-check_with_cmake find_package -DCMAKE_PREFIX_PATH="$scratch/moved here"
+cp "$root/examples/amplifier/amplifier.onnx" "$scratch/a model.onnx"
+check_with_cmake find_package -DCMAKE_PREFIX_PATH="$scratch/moved here" -DMODEL="$scratch/a model.onnx"
+[[ $("$scratch/find_package/model_consumer") == 0.5 ]] # the circuit settles at tanh(0.5)
+[[ $(cmake --build "$scratch/find_package") != *Generating* ]]
+touch "$scratch/a model.onnx"
+[[ $(cmake --build "$scratch/find_package") == *"Generating net.hpp"*model_consumer.cpp* ]]
 [[ $("$scratch/find_package/runtime_consumer") == 49 ]]
 # The scheduler came from the library, and was not compiled again.
 [[ $(nm -Cu "$scratch"/find_package/CMakeFiles/runtime_consumer.dir/*.o) == *::rt::prepare* ]]

@@ -34,35 +34,59 @@ inline result<> fill_file(file_handle file, std::span<const std::string_view> pi
   return {};
 }
 
-/// Makes `pieces` the whole of a file, or fails and leaves it as it was: they go to a new file beside it, which then
-/// takes its name. An existing file keeps its permissions, and a link to it stays a link.
+/// A file's next contents, in a new file beside it. That takes its name at `commit`, or else goes. An existing file
+/// keeps its permissions, and a link to it stays a link.
+class staged_file {
+ public:
+  staged_file() = default;
+  staged_file(const staged_file&) = delete;
+  staged_file(staged_file&&) = delete;
+  staged_file& operator=(const staged_file&) = delete;
+  staged_file& operator=(staged_file&&) = delete;
+  ~staged_file() {
+    std::error_code ignored;
+    if (!temporary_.empty()) remove(temporary_, ignored);
+  }
+
+  /// Call it once.
+  result<> write(const std::filesystem::path& path, std::span<const std::string_view> pieces) {
+    std::error_code failure;
+    const std::filesystem::file_status before = status(path, failure);
+    if (auto regular = refuse_special(before); !regular) return regular;
+    target_ = exists(before) ? canonical(path, failure) : path;
+    if (exists(before) && failure) return cannot("find it", failure);
+    // A rename asks only the folder's leave, and would replace a read-only file.
+    if (exists(before) && !file_handle{std::fopen(target_.string().c_str(), "ab")}) return cannot("write it");
+
+    file_handle file;
+    for (auto number = std::chrono::steady_clock::now().time_since_epoch().count(); !file; ++number) {
+      const std::filesystem::path name = target_.parent_path() / fmt::format(".quiver-{:x}.tmp", number);
+      file.reset(std::fopen(name.string().c_str(), "wbx"));
+      if (!file && errno != EEXIST) return cannot("create it");
+      if (file) temporary_ = name;
+    }
+    // Not every file system has permissions, so a failure here is no failure to save.
+    if (exists(before)) permissions(temporary_, before.permissions(), failure);
+    return fill_file(std::move(file), pieces);
+  }
+
+  result<> commit() {
+    std::error_code failure;
+    rename(temporary_, target_, failure);
+    if (failure) return cannot("put it in place", failure);
+    return temporary_.clear(), result<>{};
+  }
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+};
+
+/// Makes `pieces` the whole of a file, or fails and leaves it as it was.
 inline result<> replace_file(const std::filesystem::path& path, std::span<const std::string_view> pieces) {
-  namespace fs = std::filesystem;
-  std::error_code failure;
-  const fs::file_status before = status(path, failure);
-  if (auto regular = refuse_special(before); !regular) return regular;
-  const fs::path target = exists(before) ? canonical(path, failure) : path;
-  if (exists(before) && failure) return cannot("find it", failure);
-  // A rename asks only the folder's leave, and would replace a read-only file.
-  if (exists(before) && !file_handle{std::fopen(target.string().c_str(), "ab")}) return cannot("write it");
-
-  fs::path temporary;
-  file_handle file;
-  for (auto number = std::chrono::steady_clock::now().time_since_epoch().count(); !file; ++number) {
-    temporary = target.parent_path() / fmt::format(".quiver-{:x}.tmp", number);
-    file.reset(std::fopen(temporary.string().c_str(), "wbx"));
-    if (!file && errno != EEXIST) return cannot("create it");
-  }
-  // Not every file system has permissions, so a failure here is no failure to save.
-  if (exists(before)) permissions(temporary, before.permissions(), failure);
-
-  result<> outcome = fill_file(std::move(file), pieces);
-  if (outcome) {
-    rename(temporary, target, failure);
-    if (failure) outcome = cannot("put it in place", failure);
-  }
-  if (!outcome) remove(temporary, failure);
-  return outcome;
+  staged_file next;
+  const result<> written = next.write(path, pieces);
+  return written ? next.commit() : written;
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -107,7 +107,7 @@ inline result<> check_safetensors_names(const weights& set) {
   return {};
 }
 
-inline result<> write_safetensors(const std::filesystem::path& path, const weights& set) {
+inline result<> stage_safetensors(staged_file& file, const std::filesystem::path& path, const weights& set) {
   if (auto names = check_safetensors_names(set); !names) return names;
 
   std::vector<std::string> members;
@@ -140,7 +140,7 @@ inline result<> write_safetensors(const std::filesystem::path& path, const weigh
   }
   header.insert(0, to_little_endian(header.size(), 8));
   pieces[0] = header;
-  return replace_file(path, pieces);
+  return file.write(path, pieces);
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA
@@ -161,7 +161,9 @@ inline result<weights> parse_safetensors(std::span<const std::byte> bytes) {
 
 /// Writes the tensors and the metadata, whose names and text must be UTF-8. A failure leaves the path as it was.
 inline result<> save_safetensors(const std::filesystem::path& path, const weights& set) {
-  return detail::naming(path, detail::write_safetensors(path, set));
+  detail::staged_file file;
+  const result<> written = detail::stage_safetensors(file, path, set);
+  return detail::naming(path, written ? file.commit() : written);
 }
 
 }  // namespace quiver::inline QUIVER_ISA

@@ -89,6 +89,8 @@ struct survey {
   bool complete = true;  ///< false if some of it waits for data
 };
 
+struct program;
+
 class schedulable {
  public:
   schedulable() = default;
@@ -103,6 +105,7 @@ class schedulable {
   [[nodiscard]] virtual result<survey> survey_for(std::span<const tensor_type> inputs) const = 0;
   /// A function's graph, verified, pruned and sorted.
   [[nodiscard]] virtual const graph& verified(int function) const = 0;
+  [[nodiscard]] virtual const program& contents() const = 0;
   /// Whether a run can have effects beyond its outputs.
   [[nodiscard]] virtual bool has_effects() const = 0;
 };

@@ -13,6 +13,7 @@
 #include <quiver/kernels/scalar.hpp>
 #include <quiver/runtime/actor.hpp>
 #include <quiver/runtime/attributes.hpp>
+#include <quiver/runtime/dsl_notes.hpp>
 
 // An operator of a run-time graph is a function that adds primitives, once its inputs' types are known.
 
@@ -87,6 +88,7 @@ struct expansion {
   std::vector<actor_ptr>* own_actors = nullptr;
   /// The elements of any value that depends on constants alone. Those of another are absent.
   std::function<datum(id)> constant_elements{};
+  dsl_notes* notes = nullptr;  ///< null unless code is being generated
 
   [[nodiscard]] bool has(int k) const { return k < inputs.size && inputs[k] != none; }
   id operator[](int k) const { return inputs[k]; }
@@ -102,6 +104,13 @@ struct expansion {
     if (k < outputs.size) outputs[k] = value;
   }
 
+  /// Says which call of the DSL gives `value`, where no primitive does, or where that reads better. See `dsl_call`.
+  template <class... Settings>
+  void spell(id value, list<id> arguments, fmt::format_string<const Settings&...> pattern,
+             const Settings&... settings) const {
+    if (notes != nullptr) notes->calls[value] = {fmt::format(pattern, settings...), arguments};
+  }
+
   /// Adds a node that `fire(actor, activation)` carries out, and returns its first output. No pass moves, merges or
   /// prunes it. `owns` has a bit for each datum that it takes for itself.
   template <class Fire>
@@ -114,6 +123,7 @@ struct expansion {
 
   /// A tensor's elements in a datum of their own.
   id boxed(id tensor) {
+    if (notes != nullptr) return tensor;  // generated code has no datums
     return add_actor({tensor}, {handle_type}, [type = b.type(tensor)](const actor& self, activation& now) {
       return now.keep(*self.at<datum>(now, 0), datum_access::copy(now.memory, {type, self.at(now, 1)}), "a tensor");
     });

@@ -9,6 +9,7 @@
 #include <quiver/ops/elementwise.hpp>
 #include <quiver/ops/movement.hpp>
 #include <quiver/runtime/expansion.hpp>
+#include <quiver/runtime/fixed_lists.hpp>
 
 // Operators on lists and partials. Each changes a list in place if nothing else has it, so appending takes constant
 // time.
@@ -55,6 +56,7 @@ inline constexpr index owns_all = -1;
 
 inline constexpr definition make{"H*",
                                  [](expansion& e) {
+                                   if (e.notes != nullptr) return fixed_lists::make(e);
                                    const auto fire = [count = e.inputs.size](const actor& self, activation& now) {
                                      datum& list = *self.at<datum>(now, 0);
                                      bool sound = now.keep(
@@ -70,6 +72,7 @@ inline constexpr definition make{"H*",
 /// The list, the item, and its position, which is by default the end.
 inline constexpr definition insert{"hhT",
                                    [](expansion& e) {
+                                     if (e.notes != nullptr) return fixed_lists::insert(e);
                                      const auto fire = [at_end = !e.has(2)](const actor& self, activation& now) {
                                        datum& list = *self.at<datum>(now, 0) = self.take(now, 1);
                                        const index size = std::ssize(list.items());
@@ -90,6 +93,7 @@ inline constexpr definition insert{"hhT",
 inline constexpr definition erase{
     "hT",
     [](expansion& e) {
+      if (e.notes != nullptr) return fixed_lists::erase(e);
       const id position = e.has(1) ? as_index(e.b, e[1]) : e.b.scalar(index{-1});
       e.give(e.add_actor(
           {e[0], position}, {handle_type},
@@ -110,6 +114,7 @@ inline constexpr definition erase{
 inline constexpr definition item{
     "ht",
     [](expansion& e) {
+      if (e.notes != nullptr) return fixed_lists::item(e);
       e.give(e.add_actor({e[0], as_index(e.b, e[1])}, {handle_type}, [](const actor& self, activation& now) {
         const datum& list = *self.at<datum>(now, 1);
         index at = *self.at<index>(now, 2);
@@ -123,6 +128,7 @@ inline constexpr definition item{
 inline constexpr definition length{
     "h",
     [](expansion& e) {
+      if (e.notes != nullptr) return fixed_lists::length(e);
       e.give(e.add_actor({e[0]}, {tensor_type{dtype::int64, {}}}, [](const actor& self, activation& now) {
         *self.at<index>(now, 0) = std::ssize(self.at<datum>(now, 1)->items());
         return require_list(*self.at<datum>(now, 1), now);
@@ -155,6 +161,7 @@ inline result<tensor_type> joined_type(std::span<const datum> items, index& axis
 inline constexpr definition join{
     "h",
     [](expansion& e) {
+      if (e.notes != nullptr) return fixed_lists::join(e);
       const auto fire = [along = e.attributes.get<index>("axis"), stacks = e.attributes.get<index>("new_axis") != 0,
                          empty = e.attributes.get<datum>("empty")](const actor& self, activation& now) {
         const std::span<const datum> items = self.at<datum>(now, 1)->items();

@@ -96,6 +96,8 @@ class prepared final : public schedulable {
     return whole.routines[static_cast<std::size_t>(function)].g;
   }
 
+  [[nodiscard]] const program& contents() const override { return whole; }
+
   [[nodiscard]] bool has_effects() const override {
     return ranges::any_of(whole.source->operations, &operation::effects);
   }

@@ -29,8 +29,9 @@ class specialiser {
   std::vector<reading> readings;
   std::vector<actor_ptr> own_actors;
   std::optional<error> failed;
-  bool needs_data = false;  ///< the failure is only that a node needs what a run has yet to compute
-  bool met_hollow = false;  ///< or what is missing from a hollow slot
+  dsl_notes* notes = nullptr;  ///< with these, a function is typed whole or not at all
+  bool needs_data = false;     ///< the failure is only that a node needs what a run has yet to compute
+  bool met_hollow = false;     ///< or what is missing from a hollow slot
 
   /// With `hollow`, tensors in slots may have no elements, and an absent datum stands for one that is not known.
   specialiser(const kernel_chooser& kernels, const routine& of, const datum* slots, bool hollow)
@@ -54,6 +55,13 @@ class specialiser {
     return made_[value] = held.numeric() ? read(value, held.type()) : handle(value);
   }
 
+  /// Makes an input of the function a constant.
+  void bind(id input, const datum& elements) {
+    b.at("input", location::nowhere());
+    made_[input] = add_constant(b, elements);
+    b.producer(made_[input]).name = g_.producer(input).name;
+  }
+
   bool is_constant(id value) { return knowledge_.of(b.g, value) == knowing::constant; }
 
   /// The slot that a value of the new graph was read from, or `none`.
@@ -66,8 +74,13 @@ class specialiser {
   /// A branch outside any loop is worth a place in a plan up to this many nodes. Beyond, each case waits to be taken.
   static constexpr int largest_embedded_branch = 32;
 
+  void await(id value) const {
+    if (notes != nullptr && notes->awaited == none) notes->awaited = value;
+  }
+
   id wait_for_data() {
-    return needs_data = true, fail(error{errc::invalid_argument, "a shape depends on too many numbers"});
+    const char* const cause = notes == nullptr ? "a shape depends on too many numbers" : "a shape depends on data";
+    return needs_data = true, fail(error{errc::invalid_argument, cause});
   }
 
   id fail(error cause) {
@@ -86,12 +99,13 @@ class specialiser {
   id tensor(id value) {
     const id found = natural(value);
     if (found == none || b.g.type(found).kind == type_kind::numeric) return found;
-    if (slot_behind(found) == none) return wait_for_data();
+    if (slot_behind(found) == none) return await(found), wait_for_data();
     return fail(run_error(errc::invalid_argument, "wanted a tensor, and got ",
                           described_as(slots_[slot_behind(found)]).view()));
   }
 
   id handle(id value) {
+    if (notes != nullptr) return natural(value);
     const auto found = made_.find(value);
     const bool is_in_slot = found == made_.end()
                                 ? !f_.is_constant(value)
@@ -107,10 +121,11 @@ class specialiser {
   /// A value's elements. The plan is then right only for the inputs that they follow from.
   datum elements_of(id value) {
     const knowing known = knowledge_.of(b.g, value);
-    if (known == knowing::unknown || (known == knowing::from_numbers && started_)) return wait_for_data(), datum{};
+    if (known == knowing::unknown || (known == knowing::from_numbers && started_))
+      return await(value), wait_for_data(), datum{};
     for (const id one : unsettled_sources(b.g, value, [&](id source) { return is_constant(source); })) {
       knowledge_.settle(one);
-      if (b.producer(one).op == opcode::input && !pin(one)) return {};
+      if (b.producer(one).op == opcode::input && !pin(one)) return await(value), datum{};
     }
     result<datum> found = constants.evaluate(b.g, value);
     return found ? *std::move(found) : (fail(std::move(found.error())), datum{});
@@ -158,6 +173,7 @@ class specialiser {
     } else if (n.op != opcode::input) {
       sound = compute(n);
     }
+    if (failed) failed->blame(g_.name_of(n), n.where);
     if (sound && n.ordered) keep_order(g_.order[position], first);
     return sound;
   }
@@ -282,9 +298,9 @@ class specialiser {
                 .version = what.version,
                 .outputs = ids(results_of(g_, n), none),
                 .own_actors = &own_actors,
-                .constant_elements = [&](id value) {
-                  return !b.g.failed() && is_constant(value) ? elements_of(value) : datum{};
-                }};
+                .constant_elements =
+                    [&](id value) { return !b.g.failed() && is_constant(value) ? elements_of(value) : datum{}; },
+                .notes = notes};
     const candidate* const chosen = what.expand ? nullptr : choose(n, what, e);
     if (what.expand ? !gather_inputs(n, input_signature{what.inputs}, e) : chosen == nullptr) return;
     ids shown;
@@ -321,7 +337,7 @@ class specialiser {
 
   /// Whether a branch or a loop came out sound. If not, the machine carries it out, and reports any true fault.
   bool finish_control(const node& n, list<id> results) {
-    if (b.g.failed()) wait_for_data();
+    if (b.g.failed()) needs_data = true, fail(error{errc::invalid_argument, {b.g.fault.begin(), b.g.fault.end()}});
     for (int k = 0; k < results_of(g_, n) && !failed; ++k) made_[n.outputs.first + k] = results[k];
     return !failed;
   }
@@ -344,23 +360,53 @@ class specialiser {
       if (taken < 0 || taken >= n.regions.count) return wait_for_data(), false;
       return finish_control(n, trace_region(n.regions.first + static_cast<int>(taken)));
     }
-    if (b.region == run_region && size > largest_embedded_branch) return wait_for_data(), false;
+    if (notes == nullptr && b.region == run_region && size > largest_embedded_branch) return wait_for_data(), false;
     return finish_embedded(n, b.branch(n.label, n.where, is_switch(n) ? ops::cast(b, selector, dtype::int64) : selector,
-                                       n.regions.count, [&](int k) { return trace_region(n.regions.first + k); }));
+                                       n.regions.count, [&](int k) { return trace_region(n.regions.first + k); })) ||
+           (await(selector), false);
   }
 
   bool loop(const node& n) {
     ids initial;
     for (const id carry : g_.operands[n.inputs]) initial.push(natural(carry));
     if (failed) return false;
-    const auto with = [&](const ids& carries, id r) {
-      for (int k = 0; k < carries.size; ++k) made_[g_.input(n, k)] = carries[k];
-      return trace_region(r);
-    };
+    if (notes == nullptr) return embed_loop(n, initial);
+    const id go_on = notes->unrolled.contains(&n) ? test_of(n, initial) : nothing;
+    if (go_on != nothing && is_constant(go_on)) return unroll(n, initial);
+    const bool sound = !failed && embed_loop(n, initial);
+    if (!sound || std::ranges::any_of(initial, [&](id one) { return b.g.type(one) == handle_type; }))
+      notes->suspects.insert(&n);
+    if (!sound && go_on != nothing) notes->awaited = go_on;
+    return sound;
+  }
+
+  ids trace_with(const node& loop, const ids& carries, id r) {
+    for (int k = 0; k < carries.size; ++k) made_[g_.input(loop, k)] = carries[k];
+    return trace_region(r);
+  }
+
+  id test_of(const node& loop, const ids& carries) {
+    return as_scalar(trace_with(loop, carries, loop.regions.first)[0]);
+  }
+
+  bool embed_loop(const node& n, const ids& initial) {
     return finish_embedded(n, b.loop(
-                                  n.label, n.where, initial,
-                                  [&](const ids& carries) { return as_scalar(with(carries, n.regions.first)[0]); },
-                                  [&](const ids& carries) { return with(carries, n.regions.first + 1); }));
+                                  n.label, n.where, initial, [&](const ids& carries) { return test_of(n, carries); },
+                                  [&](const ids& carries) { return trace_with(n, carries, n.regions.first + 1); }));
+  }
+
+  /// Adds a loop's body once for each turn, so that each may have shapes of its own.
+  bool unroll(const node& n, ids carries) {
+    for (int turn = 0; turn <= dsl_notes::most_unrolled_turns && !failed; ++turn) {
+      const id go_on = test_of(n, carries);
+      if (!failed && !is_constant(go_on)) await(go_on), wait_for_data();
+      const std::vector<bool> again = failed ? std::vector<bool>{} : elements_as<bool>(elements_of(go_on));
+      if (again.empty() || !again[0]) return finish_control(n, carries);
+      carries = trace_with(n, carries, n.regions.first + 1);
+    }
+    return fail(run_error(errc::limit_exceeded, "its shapes differ from turn to turn, and it has more than ",
+                          dsl_notes::most_unrolled_turns, " turns")),
+           false;
   }
 
   // NOLINTBEGIN(*-ref-data-members)

@@ -54,6 +54,14 @@ inline void expand_padded(expansion& e) {
 
 /// The length of the first input, a list, and of any other list among them.
 inline void expand_common_length(expansion& e) {
+  if (e.notes != nullptr) {
+    for (const id other : e.inputs) {
+      if (e.b.g.type(other) == handle_type)
+        ops::require(e.b, fixed_lists::items_of(e, other).size == fixed_lists::items_of(e, e[0]).size,
+                     "the sequences differ in length");
+    }
+    return fixed_lists::length(e);
+  }
   const auto fire = [count = e.inputs.size](const actor& self, activation& now) {
     const index length = *self.at<index>(now, 0) = std::ssize(self.at<datum>(now, 1)->items());
     for (std::size_t k = 2; std::cmp_less_equal(k, count); ++k) {
@@ -69,6 +77,7 @@ inline void expand_common_length(expansion& e) {
 
 /// A list's item at a position that it is known to have, or else the input itself.
 inline void expand_item_or_whole(expansion& e) {
+  if (e.notes != nullptr) return e.b.g.type(e[0]) == handle_type ? fixed_lists::item(e) : e.give(e[0]);
   e.give(e.add_actor(e.inputs, {handle_type}, [](const actor& self, activation& now) {
     const datum& from = *self.at<datum>(now, 1);
     const auto position = static_cast<std::size_t>(*self.at<index>(now, 2));

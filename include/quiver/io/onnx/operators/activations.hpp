@@ -39,8 +39,21 @@ inline constexpr auto activations = std::to_array<activation>({
 template <text Name>
 void activate(expansion& e) {
   constexpr activation own = *std::ranges::find(activations, Name.view(), &activation::name);
-  if (ops::require_floating(e.b, e[0]))
-    e.give(own.apply(input(e, 0), number(e, "alpha", own.alpha), number(e, "beta", own.beta)));
+  if (!ops::require_floating(e.b, e[0])) return;
+  const double alpha = number(e, "alpha", own.alpha);
+  const id y = own.apply(input(e, 0), alpha, number(e, "beta", own.beta));
+  if (own.name == "Elu" || own.name == "LeakyRelu")
+    e.spell(y, {e[0]}, "qv::{}($0, {})", own.name == "Elu" ? "elu" : "leaky_relu",
+            rt::literal_of(static_cast<float>(alpha)));
+  e.give(y);
+}
+
+/// An operator that is one function of the DSL.
+template <text Name, id (*Function)(graph_builder&, id)>
+term spelled(const expansion& e) {
+  const id y = Function(e.b, e[0]);
+  e.spell(y, {e[0]}, "qv::{}($0)", Name.view());
+  return {e.b, y};
 }
 
 inline void celu(expansion& e) {
@@ -55,7 +68,8 @@ inline void selu(expansion& e) {
 }
 
 inline term gelu_of(const expansion& e) {
-  return {e.b, choice(e, "approximate", {"none", "tanh"}) == 0 ? ops::gelu(e.b, e[0]) : ops::gelu_tanh(e.b, e[0])};
+  return choice(e, "approximate", {"none", "tanh"}) == 0 ? spelled<"gelu", ops::gelu>(e)
+                                                         : spelled<"gelu_tanh", ops::gelu_tanh>(e);
 }
 
 inline term swish_of(const expansion& e) {
@@ -84,7 +98,7 @@ inline constexpr auto activation_operators = std::to_array<entry>({
     {"GeGLU", {"tt", gated<gelu_of>, "approximate:s"}},
     {"Gelu", {"t", gated<gelu_of>, "approximate:s"}},
     {"HardSigmoid", {"t", activate<"HardSigmoid">, "alpha:f beta:f"}},
-    {"HardSwish", {"t", [](expansion& e) { e.give(ops::hard_swish(e.b, e[0])); }}},
+    {"HardSwish", {"t", [](expansion& e) { e.give(spelled<"hard_swish", ops::hard_swish>(e)); }}},
     {"LeakyRelu", {"t", activate<"LeakyRelu">, "alpha:f"}},
     {"Mish", {"t", formula<mish>}},
     {"PRelu", {"tt", [](expansion& e) { e.give(leaky(input(e, 0), fitted(input(e, 1), input(e, 0)))); }}},
@@ -92,7 +106,7 @@ inline constexpr auto activation_operators = std::to_array<entry>({
     {"Selu", {"t", selu, "alpha:f gamma:f"}},
     {"Shrink", {"t", shrink, "bias:f lambd:f"}},
     {"Sigmoid", {"t", unary<scalar_op::sigmoid>}},
-    {"Softplus", {"t", formula<softplus>}},
+    {"Softplus", {"t", gated<spelled<"softplus", ops::softplus>>}},
     {"Softsign", {"t", activate<"Softsign">}},
     {"SwiGLU", {"tt", gated<swish_of>, "alpha:f"}},
     {"Swish", {"t", gated<swish_of>, "alpha:f"}},

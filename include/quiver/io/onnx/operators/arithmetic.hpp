@@ -39,18 +39,20 @@ void formula(expansion& e) {
 }
 
 /// A function that the primitives cannot give accurately: the C library's, in double precision.
-inline void from_library(expansion& e, double (*function)(double)) {
+inline void from_library(expansion& e, std::string_view name, double (*function)(double)) {
   const tensor_type type = e.type(0);
   if (!ops::require_floating(e.b, e[0])) return;
   const auto fire = [function, count = type.shape.size()](const rt::actor& self, rt::activation& now) {
     std::transform(self.at<double>(now, 1), self.at<double>(now, 1) + count, self.at<double>(now, 0), function);
   };
-  const id wide = e.add_actor({as(input(e, 0), dtype::float64)}, {tensor_type{dtype::float64, type.shape}}, fire);
+  const term x = as(input(e, 0), dtype::float64);
+  const id wide = e.add_actor({x}, {e.b.type(x)}, fire);
+  e.spell(wide, {x}, "qv::each([](double x) {{ return std::{}(x); }}, $0)", name);
   e.give(as({e.b, wide}, type.dtype));
 }
 
-template <double (*Function)(double)>
-inline constexpr rt::definition library_function{"t", [](expansion& e) { from_library(e, Function); }, "", false};
+template <text Name, double (*Function)(double)>
+inline constexpr rt::definition library_function{"t", [](expansion& e) { from_library(e, Name, Function); }, "", false};
 
 inline term reciprocal(term x) { return 1.0 / x; }
 inline term tangent(term x) { return x.with(scalar_op::sin) / x.with(scalar_op::cos); }
@@ -111,21 +113,24 @@ inline void bit_cast(expansion& e) {
   const tensor_type type{stored_dtype_attribute(e, "to"), e.type(0).shape};
   require(e.b, size_of(type.dtype) == size_of(e.type(0).dtype), "the element types differ in size");
   require(e.b, type.dtype != dtype::boolean, "not every byte is a bool");
-  e.give(e.add_actor({e[0]}, {type}, [bytes = type.bytes()](const rt::actor& self, rt::activation& now) {
+  const id y = e.add_actor({e[0]}, {type}, [bytes = type.bytes()](const rt::actor& self, rt::activation& now) {
     std::copy_n(self.at(now, 1), bytes, self.at(now, 0));
-  }));
+  });
+  if (!is_short_float(type.dtype) && !is_short_float(e.type(0).dtype))
+    e.spell(y, {e[0]}, "qv::each([](auto x) {{ return std::bit_cast<{}>(x); }}, $0)", rt::cpp_name_of(type.dtype));
+  e.give(y);
 }
 
 inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Abs", {"t", unary<scalar_op::abs>}},
-    {"Acos", library_function<::acos>},
-    {"Acosh", library_function<::acosh>},
+    {"Acos", library_function<"acos", ::acos>},
+    {"Acosh", library_function<"acosh", ::acosh>},
     {"Add", {"tt", combine<scalar_op::add>}},
     {"And", {"tt", logical<scalar_op::bit_and>}},
-    {"Asin", library_function<::asin>},
-    {"Asinh", library_function<::asinh>},
-    {"Atan", library_function<::atan>},
-    {"Atanh", library_function<::atanh>},
+    {"Asin", library_function<"asin", ::asin>},
+    {"Asinh", library_function<"asinh", ::asinh>},
+    {"Atan", library_function<"atan", ::atan>},
+    {"Atanh", library_function<"atanh", ::atanh>},
     {"BitCast", {"t", bit_cast, "to:i!", false}, "not to bool"},
     {"BitShift", {"tt", shift, "direction:s!"}},
     {"BitwiseAnd", {"tt", combine<scalar_op::bit_and>}},
@@ -138,12 +143,12 @@ inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Ceil", {"t", unary<scalar_op::ceil>}},
     {"Clip", {"tTT", clip, "min:f max:f"}},
     {"Cos", {"t", unary<scalar_op::cos>}},
-    {"Cosh", library_function<::cosh>},
+    {"Cosh", library_function<"cosh", ::cosh>},
     {"Div", {"tt", combine<scalar_op::divide>}, "an integer divided by 0 is 0"},
     {"Equal", {"tt", combine<scalar_op::equal>}},
     {"Erf", {"t", [](expansion& e) { e.give(as(erf(floating(input(e, 0))), e.type(0).dtype)); }}},
     {"Exp", {"t", unary<scalar_op::exp>}},
-    {"Expm1", library_function<::expm1>},
+    {"Expm1", library_function<"expm1", ::expm1>},
     {"Floor", {"t", unary<scalar_op::floor>}},
     {"Greater", {"tt", mirrored<scalar_op::less>}},
     {"GreaterOrEqual", {"tt", mirrored<scalar_op::less_equal>}},
@@ -152,7 +157,7 @@ inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Less", {"tt", combine<scalar_op::less>}},
     {"LessOrEqual", {"tt", combine<scalar_op::less_equal>}},
     {"Log", {"t", unary<scalar_op::log>}},
-    {"Log1p", library_function<::log1p>},
+    {"Log1p", library_function<"log1p", ::log1p>},
     {"Max", {"t*", combine<scalar_op::maximum>}},
     {"Mean", {"t*", mean_of_inputs}},
     {"Min", {"t*", combine<scalar_op::minimum>}},
@@ -166,7 +171,7 @@ inline constexpr auto arithmetic_operators = std::to_array<entry>({
     {"Round", {"t", unary<scalar_op::round>}},
     {"Sign", {"t", unary<scalar_op::sign>}},
     {"Sin", {"t", unary<scalar_op::sin>}},
-    {"Sinh", library_function<::sinh>},
+    {"Sinh", library_function<"sinh", ::sinh>},
     {"Sqrt", {"t", unary<scalar_op::sqrt>}},
     {"Sub", {"tt", combine<scalar_op::subtract>}},
     {"Sum", {"t*", combine<scalar_op::add>}},

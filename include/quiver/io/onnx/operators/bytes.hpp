@@ -41,6 +41,9 @@ inline bool varies_only_along(term part, term whole, int axis) {
   return rank_of(part) <= rank_of(whole) && ops::widened(shape_of(part), rank_of(whole))[axis] == shape_of(part).size();
 }
 
+/// Static graphs, for which code is generated, have none.
+inline bool has_byte_kernel(const expansion& e) { return e.notes == nullptr; }
+
 /// Whether the kernel for bytes takes these, if the features are on this axis of `w`.
 inline bool fit_byte_kernel(const offset_integers& x, const offset_integers& w, int axis) {
   return x.are_bytes() && w.are_bytes() && shape_of(x.zero).size() == 1 && varies_only_along(w.zero, w.steps, axis);
@@ -56,7 +59,7 @@ inline std::optional<term> weights_offset(const expansion& e, const offset_integ
 /// NumPy's `matmul` of the differences, in int32.
 inline term integer_product(const expansion& e, const offset_integers& x, const offset_integers& w) {
   if (e.b.g.failed()) return x.steps;
-  if (rank_of(x.steps) == 0 || rank_of(w.steps) != 2 || !fit_byte_kernel(x, w, 1)) {
+  if (!has_byte_kernel(e) || rank_of(x.steps) == 0 || rank_of(w.steps) != 2 || !fit_byte_kernel(x, w, 1)) {
     const dtype type = x.exact_for(w, shape_of(x.steps)[std::max(rank_of(x.steps) - 1, 0)]);
     return as(product(x.centred(type), w.centred(type)), dtype::int32);
   }
@@ -113,7 +116,7 @@ struct byte_operands {
 
 /// `x` times `w`, or times its transpose, if both were dequantised.
 inline std::optional<term> product_of_bytes(const expansion& e, term x, term w, bool transposes) {
-  if (rank_of(x) == 0 || rank_of(w) != 2) return std::nullopt;
+  if (!has_byte_kernel(e) || rank_of(x) == 0 || rank_of(w) != 2) return std::nullopt;
   const std::optional<byte_operands> found = byte_operands::behind(x, w, transposes ? 0 : 1);
   if (!found) return std::nullopt;
   const offset_integers right{transposes ? moved(found->w.steps, 0, 1) : found->w.steps, flattened(found->w.zero)};

@@ -64,6 +64,16 @@ inline conv_options options_for(windows all, index groups, term& x, term fill) {
           static_cast<int>(groups)};
 }
 
+/// `<{.stride = 2}>`, or nothing for the defaults.
+inline std::string spelled_options(const conv_options& options) {
+  return rt::option_list{}
+      .add("stride", options.stride, 1)
+      .add("padding", options.padding, 0)
+      .add("dilation", options.dilation, 1)
+      .add("groups", options.groups, 1)
+      .text();
+}
+
 inline term convolved(const expansion& e, term x, term w, id bias) {
   const windows all = windows_for(e, x, w);
   const index groups = groups_of(e, shape_of(w)[0]);
@@ -71,7 +81,10 @@ inline term convolved(const expansion& e, term x, term w, id bias) {
   if (all.axes.size() > 2 || !is_floating(dtype_in(x)) || shape_of(x).size() == 0 || shape_of(w).size() == 0)
     return with_bias(convolved_as_product(x, w, all, groups), bias);
   const conv_options options = options_for(all, groups, x, x.number(0));
-  return {e.b, bias == none ? ops::conv(e.b, x, w, options) : ops::biased_conv(e.b, x, w, bias, options)};
+  const id y = bias == none ? ops::conv(e.b, x, w, options) : ops::biased_conv(e.b, x, w, bias, options);
+  if (e.notes != nullptr)
+    e.spell(y, {x, w, bias}, "qv::conv{}($0, $1{})", spelled_options(options), bias == none ? "" : ", $2");
+  return {e.b, y};
 }
 
 /// The convolution of the differences, in int32, as is any `bias`.
@@ -80,7 +93,7 @@ inline term integer_convolution(const expansion& e, const offset_integers& x, co
   const shape filter = shape_of(w.steps);
   const index groups = groups_of(e, filter[0]);
   if (e.b.g.failed()) return x.steps;
-  if (fit_byte_kernel(x, w, 0) && ops::fits_byte_conv(filter, groups)) {
+  if (has_byte_kernel(e) && fit_byte_kernel(x, w, 0) && ops::fits_byte_conv(filter, groups)) {
     offset_integers left = x.with_type(dtype::uint8);
     const offset_integers right = w.with_type(dtype::int8);
     const term zero = reshaped(left.zero, {});
@@ -103,7 +116,7 @@ inline term integer_convolution(const expansion& e, const offset_integers& x, co
 inline void convolution(expansion& e) {
   const term x = input(e, 0);
   const term w = input(e, 1);
-  const auto bytes = rank_of(w) > 2 && ops::fits_byte_conv(shape_of(w), integer(e, "group", 1))
+  const auto bytes = has_byte_kernel(e) && rank_of(w) > 2 && ops::fits_byte_conv(shape_of(w), integer(e, "group", 1))
                          ? byte_operands::behind(x, w, 0)
                          : std::nullopt;
   if (!bytes) return e.give(convolved(e, x, w, input_or_none(e, 2)));
@@ -141,7 +154,7 @@ inline bool has_phases(const windows& all) {
 
 /// A transposed convolution as a plain one. The outputs at each offset within a stride meet the same taps, so those
 /// taps are a filter of their own.
-inline term convolved_by_phases(term x, term w, id bias, const windows& all) {
+inline term convolved_by_phases(const expansion& e, term x, term w, id bias, const windows& all) {
   const auto spatial = static_cast<int>(all.axes.size());
   const index features = shape_of(w)[1];
   const shape phases = all.each(&sliding::stride);
@@ -154,7 +167,10 @@ inline term convolved_by_phases(term x, term w, id bias, const windows& all) {
   }
   w.value = transposed(w, spatial == 1 ? shape{3, 1, 0, 2} : shape{3, 5, 1, 0, 2, 4});
   const conv_options options{.padding = {static_cast<int>(reach[0]), static_cast<int>(reach[spatial - 1])}};
-  term y{x.b, ops::conv_channels_last(x.b, x, regrouped(w, 0, spatial + 1, {phases.size() * features}), options)};
+  w.value = regrouped(w, 0, spatial + 1, {phases.size() * features});
+  term y{x.b, ops::conv_channels_last(x.b, x, w, options)};
+  e.spell(y, {x, w}, "qv::transpose<{}>(qv::conv{}($0, $1))", spatial == 1 ? "0, 2, 1" : "0, 2, 3, 1",
+          spelled_options(options));
   if (bias != none &&
       require(x.b, x.b.type(bias).shape == shape{features}, "the bias must have a number for each feature"))
     y.value = y + flattened(expanded({x.b, bias}, {phases.size(), features}));
@@ -176,7 +192,7 @@ inline void transposed_convolution(expansion& e) {
   const index groups = groups_of(e, filter[0]);
   if (!require(e.b, image[1] == filter[0], "the weights' first axis must be the input's channels")) return;
   if (groups == 1 && is_floating(e.type(0).dtype) && image.size() > 0 && filter.size() > 0 && has_phases(all))
-    return e.give(convolved_by_phases(input(e, 0), input(e, 1), input_or_none(e, 2), all));
+    return e.give(convolved_by_phases(e, input(e, 0), input(e, 1), input_or_none(e, 2), all));
   const index places = count_in(image, 2);
   const index taps = count_in(filter, 2);
   const index depth = filter[0] / groups;

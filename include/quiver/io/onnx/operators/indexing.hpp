@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include <quiver/io/onnx/operators/tensors.hpp>
-#include <quiver/kernels/scalar.hpp>
+#include <quiver/kernels/scatter.hpp>
 
 // Gathers and scatters. An index that is out of range fails the run.
 
@@ -52,39 +52,23 @@ inline void gather_tuples(expansion& e) {
   e.give(gathered(regrouped(x, 0, chosen.axes, {count_in(shape_of(x), 0, chosen.axes)}), {e.b, chosen.rows}));
 }
 
-/// What an update does to the element that it meets.
-enum class merging : std::uint8_t { replace, add, multiply, maximum, minimum };
-
-template <class T>
-T merged(T old, T update, merging how) {
-  using enum scalar_op;
-  switch (how) {
-    case merging::add: return kernels::scalar_step<add, T>(old, update, update);
-    case merging::multiply: return kernels::scalar_step<multiply, T>(old, update, update);
-    case merging::maximum: return kernels::scalar_step<maximum, T>(old, update, update);
-    case merging::minimum: return kernels::scalar_step<minimum, T>(old, update, update);
-    default: return update;
-  }
-}
-
-template <class T>
-void merge_row(void* target, const void* updates, index count, merging how) {
-  T* const y = static_cast<T*>(target);
-  for (index i = 0; i < count; ++i) y[i] = merged(y[i], static_cast<const T*>(updates)[i], how);
-}
-
 /// `x`, with `updates` merged in order into rows of `width` elements. `rows` are int64, and known to be in range.
 inline term scattered(expansion& e, term x, term rows, term updates, index width, merging how) {
   const tensor_type type = e.b.type(x);
   if (!ops::require_same_dtype(e.b, x, updates)) return x;
-  const auto merge = rt::visit_element(type.dtype, []<class T>(T) { return &merge_row<T>; });
-  const auto fire = [=, count = shape_of(rows).size()](const rt::actor& self, rt::activation& now) {
-    const index bytes = width * size_of(type.dtype);
+  const index count = shape_of(rows).size();
+  if (count == 0) return x;
+  const auto merge = rt::visit_element(type.dtype, []<class T>(T) { return &kernels::scatter<T>; });
+  const auto fire = [=](const rt::actor& self, rt::activation& now) {
     std::copy_n(self.at(now, 1), type.bytes(), self.at(now, 0));
-    for (index i = 0; i < count; ++i)
-      merge(self.at(now, 0) + (self.at<index>(now, 2)[i] * bytes), self.at(now, 3) + (i * bytes), width, how);
+    merge(self.at(now, 0), self.at<index>(now, 2), self.at(now, 3), count, width, how);
   };
-  return {e.b, e.add_actor({x, rows, updates}, {type}, fire)};
+  const term matrix = reshaped(x, {type.shape.size() / std::max<index>(width, 1), width});
+  const ids arguments{matrix, flattened(rows), reshaped(updates, {count, width})};
+  const id y = e.add_actor(arguments, {e.b.type(matrix)}, fire);
+  constexpr std::array names{"replace", "add", "multiply", "maximum", "minimum"};
+  e.spell(y, arguments, "qv::scatter<qv::merging::{}>($0, $1, $2)", names.at(static_cast<std::size_t>(how)));
+  return reshaped({e.b, y}, type.shape);
 }
 
 inline merging merging_of(const expansion& e) {

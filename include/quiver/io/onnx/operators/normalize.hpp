@@ -15,14 +15,18 @@ inline id hardmax(graph_builder& b, id value, int axis) {
 }
 
 /// Before opset 13, these work on all the axes from `axis` on as one.
-template <id (*Function)(graph_builder&, id, int)>
+template <id (*Function)(graph_builder&, id, int), text Spelling = "">
 void along_axis(expansion& e) {
   const int axis = axis_attribute(e, e.version >= 13 ? -1 : 1);
-  if (e.version >= 13 || axis + 1 == e.type(0).shape.rank) return e.give(Function(e.b, e[0], axis));
-  e.give(reshaped({e.b, Function(e.b, as_matrix(input(e, 0), axis), 1)}, e.type(0).shape));
+  const bool merges = e.version < 13 && axis + 1 < e.type(0).shape.rank;
+  const term x = merges ? as_matrix(input(e, 0), axis) : input(e, 0);
+  const id y = Function(e.b, x, merges ? 1 : axis);
+  if (Spelling.size > 0) e.spell(y, {x}, "qv::{}<{}>($0)", Spelling.view(), merges ? 1 : axis);
+  if (!e.b.g.failed()) e.give(reshaped({e.b, y}, e.type(0).shape));
 }
 
-inline term epsilon_of(const expansion& e) { return like(input(e, 0), number(e, "epsilon", 1e-5F)); }
+inline float epsilon_in(const expansion& e) { return static_cast<float>(number(e, "epsilon", 1e-5F)); }
+inline term epsilon_of(const expansion& e) { return like(input(e, 0), double{epsilon_in(e)}); }
 
 /// `over` has at least one axis.
 inline ops::standardised standardised(const expansion& e, term x, const shape& over) {
@@ -59,8 +63,10 @@ inline void batch_norm(expansion& e) {
   const term x = by_channel ? input(e, 0) : as_matrix(input(e, 0), 1);
   if (flag(e, "training_mode")) return batch_norm_in_training(e, x);
   const auto statistic = [&](int k) { return flattened(parameter(e, k)); };
-  e.give(reshaped({e.b, ops::batch_norm(e.b, x, statistic(1), statistic(2), statistic(3), statistic(4), epsilon_of(e))},
-                  e.type(0).shape));
+  const ids all{x, statistic(1), statistic(2), statistic(3), statistic(4)};
+  const id y = ops::batch_norm(e.b, x, all[1], all[2], all[3], all[4], epsilon_of(e));
+  e.spell(y, all, "qv::batch_norm($0, $1, $2, $3, $4, {})", rt::literal_of(epsilon_in(e)));
+  e.give(reshaped({e.b, y}, e.type(0).shape));
 }
 
 inline void instance_norm(expansion& e) {
@@ -83,7 +89,11 @@ inline shape last_axes(const expansion& e) { return axes_from(axis_attribute(e, 
 inline void layer_norm(expansion& e) {
   const ops::standardised found = standardised(e, input(e, 0), last_axes(e));
   const term y = found.value * fitted(input(e, 1), found.value);
-  e.give(e.has(2) ? y + fitted(input(e, 2), y) : y);
+  const id shifted = e.has(2) ? y + fitted(input(e, 2), y) : y;
+  const shape part = trailing(shape_of(y), axis_attribute(e, -1));
+  if (e.has(2) && e.type(1).shape == part && e.type(2).shape == part)
+    e.spell(shifted, e.inputs, "qv::layer_norm($0, $1, $2, {})", rt::literal_of(epsilon_in(e)));
+  e.give(shifted);
   const dtype stashed = dtype_attribute(e, "stash_type");
   e.give(as(found.mean, stashed), 1);
   e.give(as(found.gain, stashed), 2);
@@ -130,13 +140,13 @@ inline constexpr auto normalizing_operators = std::to_array<entry>({
     {"InstanceNormalization", {"ttt", instance_norm, "epsilon:f"}},
     {"LRN", {"t", local_response_norm, "alpha:f beta:f bias:f size:i!"}},
     {"LayerNormalization", {"ttT", layer_norm, "axis:i epsilon:f stash_type:i"}, "computes in the input's type"},
-    {"LogSoftmax", {"t", along_axis<ops::log_softmax>, "axis:i"}},
+    {"LogSoftmax", {"t", along_axis<ops::log_softmax, "log_softmax">, "axis:i"}},
     {"LpNormalization", {"t", unit_norm, "axis:i p:i"}},
     {"MeanVarianceNormalization", {"t", mean_variance_norm, "axes:I epsilon:f"}},
     {"RMSNormalization",
      {"tt", root_mean_square_norm, "axis:i epsilon:f stash_type:i"},
      "computes in the input's type"},
-    {"Softmax", {"t", along_axis<ops::softmax>, "axis:i"}},
+    {"Softmax", {"t", along_axis<ops::softmax, "softmax">, "axis:i"}},
 });
 
 }  // namespace quiver::detail::inline QUIVER_ISA::onnx_ops

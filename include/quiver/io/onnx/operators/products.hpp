@@ -7,6 +7,7 @@
 #include <string>
 
 #include <quiver/io/onnx/operators/bytes.hpp>
+#include <quiver/kernels/determinant.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
@@ -169,23 +170,6 @@ class contraction {
   index widest_ = 0;  ///< the most axes that an ellipsis stands for
 };
 
-/// By elimination with partial pivoting, which overwrites the matrix.
-inline double determinant_of(double* matrix, index side) {
-  const auto row = [&](index i) { return matrix + (i * side); };
-  double result = 1;
-  for (index k = 0; k < side && result != 0; ++k) {
-    index pivot = k;
-    for (index i = k + 1; i < side; ++i) pivot = std::abs(row(i)[k]) > std::abs(row(pivot)[k]) ? i : pivot;
-    if (pivot != k) std::swap_ranges(row(k), row(k + 1), row(pivot));
-    result *= pivot == k ? row(k)[k] : -row(k)[k];
-    for (index i = k + 1; i < side; ++i) {
-      const double factor = row(i)[k] / row(k)[k];
-      for (index j = k; j < side; ++j) row(i)[j] -= factor * row(k)[j];
-    }
-  }
-  return result;
-}
-
 inline void determinant(expansion& e) {
   const auto [type, extents] = e.type(0);
   if (!require_rank(e, 0, 2) || !ops::require_floating(e.b, e[0])) return;
@@ -193,14 +177,12 @@ inline void determinant(expansion& e) {
   const shape batches = ops::leading(extents, extents.rank - 2);
   if (!require(e.b, extents[batches.rank] == side, "the matrices must be square")) return;
   const auto fire = [side, count = batches.size()](const rt::actor& self, rt::activation& now) {
-    for (index i = 0; i < count; ++i) {
-      std::copy_n(self.at<double>(now, 2) + (i * side * side), side * side, self.at<double>(now, 1));
-      self.at<double>(now, 0)[i] = determinant_of(self.at<double>(now, 1), side);
-    }
+    kernels::determinants(self.at<double>(now, 2), self.at<double>(now, 0), self.at<double>(now, 1), count, side);
   };
+  const term wide = as(input(e, 0), dtype::float64);
   const id result =
-      e.add_actor({as(input(e, 0), dtype::float64)},
-                  {tensor_type{dtype::float64, batches}, tensor_type{dtype::float64, {side, side}}}, fire);
+      e.add_actor({wide}, {tensor_type{dtype::float64, batches}, tensor_type{dtype::float64, {side, side}}}, fire);
+  e.spell(result, {wide}, "qv::determinant($0)");
   e.give(as({e.b, result}, type));
 }
 

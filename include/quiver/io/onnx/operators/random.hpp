@@ -7,31 +7,33 @@
 #include <numbers>
 #include <random>
 
+#include <fmt/ranges.h>
+
 #include <quiver/io/onnx/operators/tensors.hpp>
+#include <quiver/kernels/random.hpp>
 
 // The operators that draw random numbers. Each is a formula of one source.
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
 /// The attribute `seed`, which is an integer for one operator and a number for the others, or else the system's.
+/// Generated code must be the same each time, so there the node's place stands in.
 inline std::uint32_t seed_of(const expansion& e) {
-  if (!has_attribute(e, "seed")) return std::random_device{}();
+  if (!has_attribute(e, "seed"))
+    return e.notes != nullptr ? static_cast<std::uint32_t>(e.b.g.nodes.size) : std::random_device{}();
   return static_cast<std::uint32_t>(integer(e, "seed", kernels::convert<index>(number(e, "seed", 0))));
 }
 
-/// float64 from 0 up to 1, and others at each firing. The first are those of NumPy's `RandomState(seed).random`, which
-/// ONNX's reference uses. All that firings share is their count, so they may overlap.
+/// float64 from 0 up to 1, and others at each firing. All that firings share is their count, so they may overlap.
 inline term drawn(expansion& e, const shape& extents) {
-  const auto fire = [seed = seed_of(e), firings = std::make_shared<std::atomic<std::uint32_t>>(),
-                     count = extents.size()](const rt::actor& self, rt::activation& now) {
-    constexpr std::uint32_t stride = 0x9e3779b9;  // so that nodes with neighbouring seeds do not follow each other
-    std::mt19937 bits{seed + (stride * firings->fetch_add(1, std::memory_order_relaxed))};
-    for (index i = 0; i < count; ++i) {
-      const std::uint64_t high = bits() >> 5U;
-      self.at<double>(now, 0)[i] = static_cast<double>((high << 26U) | (bits() >> 6U)) * 0x1p-53;
-    }
+  const std::uint32_t seed = seed_of(e);
+  const auto fire = [seed, firings = std::make_shared<std::atomic<std::uint32_t>>(), count = extents.size()](
+                        const rt::actor& self, rt::activation& now) {
+    kernels::draw_uniformly(seed, firings->fetch_add(1, std::memory_order_relaxed), self.at<double>(now, 0), count);
   };
-  return {e.b, e.add_actor({}, {tensor_type{dtype::float64, extents}}, fire)};
+  const id numbers = e.add_actor({}, {tensor_type{dtype::float64, extents}}, fire);
+  e.spell(numbers, {}, "qv::random_uniform<{}>(g, {})", fmt::to_string(fmt::join(extents, ", ")), seed);
+  return {e.b, numbers};
 }
 
 inline term uniform(expansion& e, const shape& extents) {

@@ -8,6 +8,7 @@
 #include <quiver/io/onnx/operators/convolution.hpp>
 #include <quiver/io/onnx/operators/interpolation.hpp>
 #include <quiver/io/onnx/operators/slicing.hpp>
+#include <quiver/kernels/regions.hpp>
 
 // The operators that read an image at positions that a run gives.
 
@@ -125,95 +126,31 @@ inline void deformable_convolution(expansion& e) {
   e.give(with_bias(reshaped(sums, spliced(e.b, counts, 0, 0, {from[0], shape_of(w)[0]})), input_or_none(e, 3)));
 }
 
-/// `RoiAlign`, on float32. A region's size may decide its number of samples, so no plan can be made for them.
-struct region_pool {
-  shape image;
-  shape result;
-  index samples;  ///< along each axis of a bin, or 0 for about one to a pixel
-  float scale;
-  bool half_pixel;
-  bool takes_maximum;
-
-  /// A region's bins along one axis.
-  struct bins {
-    float start, size;
-    index samples;
-
-    [[nodiscard]] float position(index bin, index sample) const {
-      return start +
-             (size * (static_cast<float>(bin) + ((static_cast<float>(sample) + 0.5F) / static_cast<float>(samples))));
-    }
-  };
-
-  [[nodiscard]] bins bins_of(float start, float end, index count) const {
-    const float length = (end - start) * scale;
-    const float size = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(count);
-    return {(start * scale) - (half_pixel ? 0.5F : 0), size,
-            samples > 0 ? samples : std::max<index>(kernels::convert<index>(std::ceil(size)), 0)};
-  }
-
-  /// The four pixels around a point, each times its weight. Beyond a pixel outside the image, they are zeros.
-  [[nodiscard]] std::array<float, 4> corners(const float* plane, float y, float x) const {
-    const auto height = static_cast<float>(image[2]);
-    const auto width = static_cast<float>(image[3]);
-    if (!(y >= -1 && y <= height && x >= -1 && x <= width)) return {};
-    y = std::clamp(y, 0.0F, height - 1);
-    x = std::clamp(x, 0.0F, width - 1);
-    const auto at = [&](index down, index across) {
-      return plane[(std::min(static_cast<index>(y) + down, image[2] - 1) * image[3]) +
-                   std::min(static_cast<index>(x) + across, image[3] - 1)];
-    };
-    const float low = y - std::floor(y);
-    const float right = x - std::floor(x);
-    return {(1 - low) * (1 - right) * at(0, 0), (1 - low) * right * at(0, 1), low * (1 - right) * at(1, 0),
-            low * right * at(1, 1)};
-  }
-
-  [[nodiscard]] float pooled(const float* plane, const bins& down, const bins& across, index bin) const {
-    const index count = down.samples * across.samples;
-    float total = 0;
-    for (index k = 0; k < count; ++k) {
-      const auto [a, b, c, d] = corners(plane, down.position(bin / result[3], k / across.samples),
-                                        across.position(bin % result[3], k % across.samples));
-      total = takes_maximum ? std::max({k == 0 ? a : total, a, b, c, d}) : total + a + b + c + d;
-    }
-    return takes_maximum || count == 0 ? total : total / static_cast<float>(count);
-  }
-
-  bool operator()(const rt::actor& self, rt::activation& now) const {
-    auto* y = self.at<float>(now, 0);
-    const index area = result[2] * result[3];
-    for (index region = 0; region < result[0]; ++region) {
-      const float* const box = self.at<float>(now, 2) + (4 * region);
-      const bins down = bins_of(box[1], box[3], result[2]);
-      const bins across = bins_of(box[0], box[2], result[3]);
-      if (times(times(down.samples, across.samples), area) > (1 << 24))
-        return now.fail(error{errc::limit_exceeded, "a region needs more than 2^24 samples"});
-      const index first = self.at<index>(now, 3)[region] * image[1];
-      for (index k = 0; k < image[1] * area; ++k)
-        *y++ = pooled(self.at<float>(now, 1) + ((first + (k / area)) * image[2] * image[3]), down, across, k % area);
-    }
-    return true;
-  }
-};
-
 inline void align_regions(expansion& e) {
   const auto [type, image] = e.type(0);
   const index regions = e.type(1).shape[0];
   require_rank(e, 0, 4, 4);
   require_shape(e, 1, {regions, 4});
   require_shape(e, 2, {regions});
-  const region_pool pool{
+  const kernels::region_pool pool{
+      {integer(e, "sampling_ratio"), static_cast<float>(number(e, "spatial_scale", 1)),
+       e.version >= 16 && choice(e, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0,
+       choice(e, "mode", {"avg", "max"}) == 1},
       image,
-      shape_from(e.b, integers{regions, image[1], integer(e, "output_height", 1), integer(e, "output_width", 1)}),
-      integer(e, "sampling_ratio"),
-      static_cast<float>(number(e, "spatial_scale", 1)),
-      e.version >= 16 && choice(e, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0,
-      choice(e, "mode", {"avg", "max"}) == 1};
+      shape_from(e.b, integers{regions, image[1], integer(e, "output_height", 1), integer(e, "output_width", 1)})};
   if (!require(e.b, count_in(image, 2) > 0, "the image is empty")) return;
   const ids arguments{as(input(e, 0), dtype::float32), as(input(e, 1), dtype::float32),
                       positions_in(image[0], input(e, 2))};
-  e.give(as({e.b, e.add_actor(arguments, {tensor_type{dtype::float32, pool.result}}, pool)}, type));
+  const id y = e.add_actor(
+      arguments, {tensor_type{dtype::float32, pool.pooled_shape}}, [pool](const rt::actor& self, rt::activation& now) {
+        return now.check(
+            pool(self.at<float>(now, 1), self.at<float>(now, 2), self.at<index>(now, 3), self.at<float>(now, 0)));
+      });
+  e.spell(y, arguments,
+          "qv::roi_align<{}, {}>($0, $1, $2, {{.samples = {}, .scale = {}, .half_pixel = {}, .takes_maximum = {}}})",
+          pool.pooled_shape[2], pool.pooled_shape[3], pool.samples, rt::literal_of(pool.scale), pool.half_pixel,
+          pool.takes_maximum);
+  e.give(as({e.b, y}, type));
 }
 
 inline constexpr auto sampling_operators = std::to_array<entry>({

@@ -9,53 +9,18 @@
 #include <type_traits>
 
 #include <quiver/io/onnx/operators/tensors.hpp>
+#include <quiver/kernels/sort.hpp>
 
 // The operators that sort or select. Each has a loop of its own, and any scratch memory is one more of its outputs.
 
 namespace quiver::detail::inline QUIVER_ISA::onnx_ops {
 
-/// Compares two stretches of a tensor's elements, as a dictionary would. NaN comes last.
-using comparison = int (*)(const void* elements, index first, index second, index count);
+using kernels::row_order;
 
-template <class T>
-int compare(const void* elements, index first, index second, index count) {
-  for (index i = 0; i < count; ++i) {
-    const T a = static_cast<const T*>(elements)[first + i];
-    const T b = static_cast<const T*>(elements)[second + i];
-    if (a < b || b < a) return a < b ? -1 : 1;
-    if constexpr (std::is_floating_point_v<T>) {
-      if (std::isnan(a) != std::isnan(b)) return std::isnan(a) ? 1 : -1;
-    }
-  }
-  return 0;
+inline row_order order_of(dtype type, index width = 1, bool descending = false) {
+  return {rt::visit_element(type, []<class T>(T) { return kernels::comparison{kernels::compare<T>}; }), width,
+          descending};
 }
-
-/// Orders the rows of a matrix of any dtype. Equal rows keep their order.
-struct row_order {
-  comparison differ;
-  index width = 1;
-  bool descending = false;
-  const void* elements = nullptr;
-
-  explicit row_order(dtype type, index row_width = 1, bool largest_first = false)
-      : differ(rt::visit_element(type, []<class T>(T) { return comparison{compare<T>}; })),
-        width(row_width),
-        descending(largest_first) {}
-
-  [[nodiscard]] int between(index a, index b) const { return differ(elements, a * width, b * width, width); }
-
-  bool operator()(index a, index b) const {
-    const int sign = between(a, b);
-    return sign == 0 ? a < b : (sign > 0) == descending;
-  }
-
-  /// Fills `rows` with the numbers of `matrix`'s rows, of which the first `wanted` are then in order.
-  void sort(const void* matrix, std::span<index> rows, index wanted) {
-    elements = matrix;
-    std::iota(rows.begin(), rows.end(), 0);
-    std::partial_sort(rows.begin(), rows.begin() + wanted, rows.end(), *this);
-  }
-};
 
 inline tensor_type positions_type(const shape& extents) { return {dtype::int64, extents}; }
 
@@ -96,16 +61,14 @@ inline void top_k(expansion& e) {
   if (!require(e.b, k >= 0 && k <= extent, "k must be from 0 to the axis's extent")) return;
   const term rows = moved(x, axis, last);
   const shape result = spliced(e.b, shape_of(rows), last, last + 1, {k});
-  const auto fire = [=, pattern = row_order{dtype_in(x), 1, flag(e, "largest", true)},
-                     bytes = extent * size_of(dtype_in(x))](const rt::actor& self, rt::activation& now) {
-    row_order order = pattern;
-    for (index row = 0; row * k < result.size(); ++row) {
-      order.sort(self.at(now, 2) + (row * bytes), positions_at(self, now, 1, extent), k);
-      std::copy_n(self.at<index>(now, 1), k, self.at<index>(now, 0) + (row * k));
-    }
+  const row_order pattern = order_of(dtype_in(x), 1, flag(e, "largest", true));
+  const auto fire = [=, bytes = size_of(dtype_in(x))](const rt::actor& self, rt::activation& now) {
+    row_order{pattern}.select(self.at(now, 2), bytes, k == 0 ? 0 : result.size() / k,
+                              positions_at(self, now, 1, extent), k, self.at<index>(now, 0));
   };
-  const term found =
-      moved({e.b, e.add_actor({rows}, {positions_type(result), positions_type({extent})}, fire)}, last, axis);
+  const id positions = e.add_actor({rows}, {positions_type(result), positions_type({extent})}, fire);
+  e.spell(positions, {rows}, "qv::{}_positions<{}>($0)", pattern.descending ? "largest" : "smallest", k);
+  const term found = moved({e.b, positions}, last, axis);
   e.give(taken_along(x, found, axis));
   e.give(found, 1);
 }
@@ -185,7 +148,7 @@ inline void unique(expansion& e) {
   const term rows = moved(as(x, computed_as(dtype_in(x))), axis, 0);
   table<value_type> results(4, rt::handle_type);
   results.append(table<value_type>(2, positions_type({shape_of(x)[axis]})));
-  const row_order order{dtype_in(rows), count_in(shape_of(rows), 1)};
+  const row_order order = order_of(dtype_in(rows), count_in(shape_of(rows), 1));
   const id first = e.add_actor({x, rows}, results, distinct_slices{e.b.type(x), axis, flag(e, "sorted", true), order});
   for (int k = 0; k < 4; ++k) e.give(first + k, k);
 }
@@ -216,7 +179,7 @@ struct suppression {
     const float* const own = self.at<float>(now, 5) + (group * boxes);
     const index corners = group / scores[1] * boxes * 2;
     const std::span<index> ranked = positions_at(self, now, 1, boxes);
-    row_order{dtype::float32, 1, true}.sort(own, ranked, boxes);
+    order_of(dtype::float32, 1, true).sort(own, ranked, boxes);
     index* end = first;
     for (const index box : ranked) {
       const auto hides = [&](index kept) {

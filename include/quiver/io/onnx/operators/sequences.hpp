@@ -29,10 +29,13 @@ inline void split_to_sequence(expansion& e) {
 inline void optional(expansion& e) {
   const auto make_absent = [](const rt::actor& self, rt::activation& now) { self.at<rt::datum>(now, 0)->reset(); };
   e.give(e.has(0) ? e[0] : e.add_actor({}, {rt::handle_type}, make_absent));
+  if (e.notes != nullptr && !e.has(0)) e.notes->absent.insert(e.outputs[0]);
 }
 
 inline void optional_has_element(expansion& e) {
   if (!e.has(0) || is_tensor(e, e[0])) return e.give(e.b.scalar(e.has(0)));
+  if (e.notes != nullptr && (e.notes->lists.contains(e[0]) || e.notes->absent.contains(e[0])))
+    return e.give(e.b.scalar(e.notes->lists.contains(e[0])));
   e.give(e.add_actor({e[0]}, {tensor_type{dtype::boolean, {}}}, [](const rt::actor& self, rt::activation& now) {
     *self.at<bool>(now, 0) = self.at<rt::datum>(now, 1)->kind() != rt::datum_kind::absent;
   }));
@@ -43,7 +46,8 @@ inline void optional_element(expansion& e) {
     return (*self.at<rt::datum>(now, 0) = self.take(now, 1)).kind() != rt::datum_kind::absent ||
            now.fail(error{errc::invalid_argument, "the optional is empty"});
   };
-  e.give(is_tensor(e, e[0]) ? e[0] : e.add_actor({e[0]}, {rt::handle_type}, fire, rt::lists::owns_all));
+  const bool is_there = is_tensor(e, e[0]) || (e.notes != nullptr && e.notes->lists.contains(e[0]));
+  e.give(is_there ? e[0] : e.add_actor({e[0]}, {rt::handle_type}, fire, rt::lists::owns_all));
 }
 
 inline constexpr auto sequence_operators = std::to_array<entry>({

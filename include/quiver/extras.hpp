@@ -1,0 +1,7 @@
+#pragma once
+
+// The DSL with its rarer operators, which a generated header includes if its model needs them.
+
+#include <quiver/quiver.hpp>
+//
+#include <quiver/dsl/extras.hpp>
