@@ -29,11 +29,16 @@ inline constexpr index group_lanes = 16 / index{sizeof(T)};
 /// A packet that repeats the group at `from`.
 template <class T>
 QUIVER_INLINE packet<T> load_group(const T* from) {
+#if defined(__AVX512F__)  // g++ 12 would build the packet in memory, and stall on reading it back
+  const __m128 group = _mm_loadu_ps(reinterpret_cast<const float*>(from));
+  auto x = reinterpret_cast<packet<T>>(_mm512_maskz_broadcast_f32x4(0xffff, group));
+#else
   vector<T, group_lanes<T>> group;
   __builtin_memcpy(&group, from, sizeof group);
   packet<T> x = [&]<index... I>(std::integer_sequence<index, I...>) QUIVER_INLINE_LAMBDA {
     return packet<T>{group[I % group_lanes<T>]...};
   }(std::make_integer_sequence<index, lanes<T>>{});
+#endif
 #if defined(__SSE2__)  // compilers would turn each later shuffle back into a load
   asm("" : "+v"(x));
 #endif
