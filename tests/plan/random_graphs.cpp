@@ -140,6 +140,22 @@ TEST_CASE("a random program's tasks may interleave in any way that their signals
   }
 }
 
+TEST_CASE("blocks that fork and join take no more memory for being many") {
+  const auto arena_for = [](int blocks, strategy kind) {
+    flow_builder b;
+    id x = b.input(quiver::tensor_type{quiver::dtype::float32, {1 << 16}});
+    for (int k = 0; k < blocks; ++k) {
+      const auto arm = [&](int axis) { return ops::transpose(b, ops::with_shape(b, x, {axis, (1 << 16) / axis}), {}); };
+      x = ops::binary(b, ops::with_shape(b, arm(64), {1 << 16}), ops::with_shape(b, arm(256), {1 << 16}),
+                      scalar_op::add);
+    }
+    const plan p = replan(make_plan(b.finish({x})), {kind, 2});
+    REQUIRE(std::ranges::any_of(p.buffers, &buffer::shared));
+    return p.bytes.arena;
+  };
+  for (const strategy kind : {strategy::lanes, strategy::stealing}) CHECK(arena_for(40, kind) == arena_for(10, kind));
+}
+
 TEST_CASE("a random program's stages may interleave over several steps in flight") {
   const tally seen = try_costly_programs(0, 400, strategy::pipeline);
   CHECK(seen.of_several_tasks > 100);

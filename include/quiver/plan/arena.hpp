@@ -125,8 +125,13 @@ class arena_planner {
       if (b.at.in == space::state || b.at.in == space::store) keep(b);
       if (stands_apart(b) || !takes_turns(b)) continue;
       while (now < b.first) free_after(now++);
+      if (b.after > lanes_.data[b.lane].ended) free_shared(lanes_.data[b.lane], b.after);
       take_turn(b);
-      if (!b.shared) next_.data[current] = std::exchange(ending_.data[b.last], current);
+      if (!b.shared) {
+        next_.data[current] = std::exchange(ending_.data[b.last], current);
+      } else if (!b.small) {
+        next_.data[current] = std::exchange(lanes_.data[b.lane].lent, current);
+      }
     }
     p_.bytes = {locals_.size, join_lanes(), round_up(p_.bytes.state, line_bytes), round_up(p_.bytes.store, line_bytes),
                 setup_.size};
@@ -139,6 +144,8 @@ class arena_planner {
     hole_list holes;
     index packed = 0;  ///< the end of its latest small shared value
     index start = 0;
+    id lent = none;  ///< the first of its large shared buffers that may still be in use
+    int ended = -1;
   };
 
   static constexpr bool takes_turns(const buffer& b) { return b.at.in <= space::arena || b.at.in == space::setup; }
@@ -205,12 +212,25 @@ class arena_planner {
     }
   }
 
+  constexpr void free_shared(lane& own, int ended) {
+    own.ended = ended;
+    for (id* link = &own.lent; *link != none;) {
+      const buffer& b = p_.buffers.data[*link];
+      if (b.last > ended) {
+        link = &next_.data[*link];
+      } else {
+        own.holes.give_back(b.at.offset, round_up(b.bytes, line_bytes));
+        *link = next_.data[*link];
+      }
+    }
+  }
+
   plan& p_;
   slot_list locals_;
   table<lane> lanes_;
   hole_list setup_;
   ids ending_;  ///< for each step: one of the buffers that it is the last to use
-  ids next_;    ///< for each buffer: another that ends with it
+  ids next_;    ///< for each buffer: another that ends with it, or that its lane has lent too
 };
 
 constexpr void place_buffers(plan& p) { arena_planner{p}.run(); }

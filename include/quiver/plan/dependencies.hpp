@@ -19,6 +19,9 @@ class dependencies {
   table<index> costs;  ///< in nanoseconds
   ids successor_counts;
   ids first_users;  ///< for each buffer
+  /// For each unit: how many of the first units have surely ended when it starts, in any order that threads take. This
+  /// knows only of the units that all earlier ones lead to, as at the end of a network's block.
+  ids ended;
 
   constexpr explicit dependencies(const plan& p)
       : units(p.links[p.region_steps[run_region]]),
@@ -26,6 +29,7 @@ class dependencies {
         costs(units.size, 0),
         successor_counts(units.size, 0),
         first_users(p.buffers.size, none),
+        ended(units.size, 0),
         p_(p),
         writers_(p.buffers.size, none),
         readers_(p.buffers.size, none),
@@ -35,6 +39,7 @@ class dependencies {
       for (; s <= units.data[unit_]; ++s) visit(s);
       if (p.steps.data[s - 1].fallible) fallible_.push(unit_);
       before_.push({first, sources_.size - first});
+      if (loose_ends_++ == 0) ended.data[unit_] = unit_;
     }
   }
 
@@ -49,7 +54,9 @@ class dependencies {
   constexpr void wait_for(int other) {
     if (other == none || other == unit_ || awaited_by_.data[other] == unit_) return;
     awaited_by_.data[other] = unit_;
-    ++successor_counts.data[other];
+    if (successor_counts.data[other]++ == 0) --loose_ends_;
+    const int known = ended.data[other] == other ? other + 1 : ended.data[other];
+    if (known > ended.data[unit_]) ended.data[unit_] = known;
     sources_.push(other);
   }
 
@@ -86,6 +93,7 @@ class dependencies {
 
   const plan& p_;
   int unit_ = 0;
+  int loose_ends_ = 0;  ///< units that nothing waits for yet
   table<rows> before_;
   ids sources_;
   ids writers_;  ///< for each buffer: the latest unit to write it

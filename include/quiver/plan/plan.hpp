@@ -51,8 +51,9 @@ struct buffer {
   int last = -1;
   bool small = false;    ///< see `value_type::small`
   bool managed = false;  ///< holds an object, and then a flag that says whether it is alive
-  bool shared = false;   ///< other lanes use it, so its own never knows when it is free
+  bool shared = false;   ///< other lanes use it, so its own knows that it is free only from a later one's `after`
   int lane = 0;
+  int after = -1;   ///< the steps up to this one have ended, in every lane, before it is in use
   id block = none;  ///< the buffer that it is a part of, which its parts follow in the table
   index inset = 0;  ///< where it starts in that
 };

@@ -13,15 +13,18 @@
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-/// Fuses chains. A lane is then a path of tasks, each of which waits for the one before, and may share its memory.
+/// Fuses chains. A lane is then a path of tasks, each of which starts after the one before, and may share its memory.
 constexpr ids tasks_for_stealing(plan& p, const dependencies& d) {
   ids task_of(d.units.size, none);
   ids lane_ends;
+  ids last_units;  // of each lane
+  int tried = 0;   // the lanes before it were busy when as many units had `ended`
+  int ended = 0;
   ids signalled(d.units.size, none);
   for (int unit = 0; unit < d.units.size; ++unit) {
     const list<int> before = d.before(unit);
     if (before.size == 1 && d.successor_counts[before[0]] == 1) {
-      task_of[unit] = task_of[before[0]];
+      last_units[p.tasks[task_of[unit] = task_of[before[0]]].lane] = unit;
       continue;
     }
     const int added = task_of[unit] = p.tasks.size;
@@ -31,7 +34,12 @@ constexpr ids tasks_for_stealing(plan& p, const dependencies& d) {
       if (std::exchange(signalled[source], added) != added) p.signals.push({source, added});
       if (lane == none && lane_ends[p.tasks[source].lane] == source) lane = p.tasks[source].lane;
     }
-    if (lane == none) lane = lane_ends.push(none);
+    if (d.ended[unit] > ended) ended = d.ended[unit], tried = 0;
+    for (; lane == none && tried < lane_ends.size && d.ended[unit] == ended; ++tried) {
+      if (last_units[tried] < ended) lane = tried;
+    }
+    if (lane == none) lane = lane_ends.push(last_units.push(none));
+    last_units[lane] = unit;
     lane_ends[lane] = p.tasks.push({.lane = lane});
   }
   return task_of;
@@ -113,7 +121,8 @@ constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) 
 
   for (int number = p.first_run_step(); number < p.steps.size; ++number) {
     const step& s = p.steps.data[number];
-    const int task = task_of.data[d.unit_of.data[number]];
+    const int unit = d.unit_of.data[number];
+    const int task = task_of.data[unit];
     if (s.scratch != none) p.buffers[s.scratch].lane = p.tasks[task].lane;
     for (int i = 0; i < s.inputs.count + s.outputs.count; ++i) {
       const id used =
@@ -122,6 +131,8 @@ constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) 
       if (b.at.in > space::arena) continue;
       const int first = task_of.data[d.first_users.data[used]];
       b.lane = p.tasks.data[first].lane;
+      if (!b.small && b.first == number && d.first_users.data[used] == unit && d.ended.data[unit] > 0)
+        b.after = d.units.data[d.ended.data[unit] - 1];
       if (task != first) b.at.in = space::arena;
       if (p.tasks.data[task].lane != b.lane) b.shared = true;
       // So that they are packed: each step in flight then brings fewer cache lines through the stages.
