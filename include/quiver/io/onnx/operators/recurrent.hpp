@@ -123,7 +123,7 @@ inline std::vector<activation> activations_of(const expansion& e, const cell& ki
   return all;
 }
 
-/// [time, batch, gates]: the input's part of each gate, with the biases.
+/// [..., batch, gates]: the input's part of each gate, with the biases.
 inline term projected(const direction& d, const cell& kind, term x) {
   const term gates{x.b, ops::linear(x.b, x, d.own(recurrent_input::weights))};
   if (!d.e.has(recurrent_input::bias)) return gates;
@@ -134,10 +134,12 @@ inline term projected(const direction& d, const cell& kind, term x) {
 }
 
 /// Returns the last states, and then [time, batch, units].
-inline ids run_over_time(const direction& d, const cell& kind, term gates, ids states, bool backwards) {
+inline ids run_over_time(const direction& d, const cell& kind, term x, ids states, bool backwards) {
   flow_builder& b = d.e.b;
-  const index steps = shape_of(gates)[0];
-  const shape history{steps, shape_of(gates)[1], d.units};
+  const index steps = shape_of(x)[0];
+  const shape history{steps, shape_of(x)[1], d.units};
+  // A single step loses its time axis first, since nothing fuses across a change of shape.
+  const term gates = projected(d, kind, steps == 1 ? picked(x, 0, 0) : x);
   const bool ragged = d.e.has(recurrent_input::lengths);
   const id lengths = ragged ? along(lengths_up_to(steps, input(d.e, recurrent_input::lengths)), 0, 2) : none;
   const auto advance = [&](term time, term row, const ids& now) {
@@ -153,7 +155,7 @@ inline ids run_over_time(const direction& d, const cell& kind, term gates, ids s
   for (id& state : states) state = ragged ? only_where(start < term{b, lengths}, {b, state}) : state;
   if (history.size() == 0) return states.push(zeros(gates, history)), states;
   if (steps == 1) {
-    ids last = advance(start, picked(gates, 0, 0), states);
+    ids last = advance(start, gates, states);
     return last.back() = reshaped({b, last.back()}, history), last;
   }
   states.append({ops::blank(b, {dtype_in(gates), history}), start});
@@ -201,7 +203,7 @@ inline void recurrent_layer(expansion& e, const cell& kind) {
     ids states;
     for (int at = recurrent_input::first_state; states.size < kind.states; ++at)
       states.push(e.has(at) ? picked(input(e, at), time_axis, k) : zeros(x, {shape_of(x)[1], units}));
-    ids last = run_over_time(d, kind, projected(d, kind, x), states, way == 1 || k == 1);
+    ids last = run_over_time(d, kind, x, states, way == 1 || k == 1);
     parts[0].push(regrouped(moved({e.b, last.pop()}, 0, time_axis), time_axis + 1, time_axis + 1, {1}));
     for (std::size_t output = 1; const id state : last)
       parts[output++].push(regrouped({e.b, state}, time_axis, time_axis, {1}));
