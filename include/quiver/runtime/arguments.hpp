@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <quiver/actors/frame.hpp>
+#include <quiver/ir/graph.hpp>
 #include <quiver/runtime/input_check.hpp>
 
 // C++ values into datums and back, for the arguments of runs and of users' callables.
