@@ -52,7 +52,7 @@ class Case:
 
     def qualifies(self, tool):
         ports = [*self.graph.input, *self.graph.output]
-        if not all(port.type.HasField("tensor_type") for port in ports):
+        if any(port.type.WhichOneof("value") not in (None, "tensor_type") for port in ports):
             return False
         if SHAPED_BY_DATA & {node.op_type for node in self.graph.node}:
             return False
