@@ -31,7 +31,7 @@ def main() -> None:
     names = {"input_names": ["x", "h", "c"], "output_names": ["y", "next_h", "next_c"]}
     torch.onnx.export(step, given, folder / "lstm.onnx", verbose=False, **names)
 
-    twins = {}
+    twins: dict[str, torch.Tensor] = {}
     for part in ("weight", "bias"):
         twins |= {f"{k + 1}.{part}": getattr(mlp[2 * k], part) for k in range(3)}
         twins[f"input.{part}"] = getattr(step.lstm, f"{part}_ih_l0")
