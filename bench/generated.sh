@@ -30,7 +30,7 @@ network() {
 }
 
 part_small() {
-  "${PYTHON:-python3}" -W ignore "$sources/export.py" . >&2
+  "${PYTHON:-python3}" -W ignore "$sources/export_small.py" . >&2
   generate mlp.onnx --output exported_mlp.hpp
   generate lstm.onnx --output exported_lstm.hpp --state h=next_h --state c=next_c
   "${compile[@]}" "$sources/small.cpp" -lfmt -o small

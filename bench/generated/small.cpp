@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <quiver/core/float_mode.hpp>
 #include <quiver/safetensors.hpp>
 
 #include "exported_lstm.hpp"

@@ -1,5 +1,5 @@
-// A recurrent model from PyTorch inside an audio callback. train.py makes amplifier.onnx, and the header in generated/
-// says how it was made from that. A loop stands in for the sound card, and times each call.
+// A recurrent model from PyTorch inside an audio callback. make_model.py makes amplifier.onnx, and the header in
+// generated/ says how it was made from that. A loop stands in for the sound card, and times each call.
 
 #include <algorithm>
 #include <array>

@@ -34,7 +34,7 @@ struct workspace {
 
 TEST_CASE("the example's header and weights are what its model gives, byte for byte") {
   workspace here;
-  here.header = here.folder / "amplifier.hpp";
+  here.header = here.folder / "new folder" / "amplifier.hpp";
   CHECK(here.generate(QUIVER_AMPLIFIER "amplifier.onnx", "--state", "h=next_h", "--state", "c=next_c", "--embed") ==
         contents_of(QUIVER_AMPLIFIER "generated/amplifier.hpp"));
   CHECK(contents_of(here.header + ".safetensors") ==

@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include <quiver/io/codegen/header.hpp>
 #include <quiver/io/safetensors.hpp>
+#include <quiver/runtime/implementation.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::codegen {
 
@@ -24,6 +26,8 @@ inline result<> generate(const runtime::graph& net, runtime::registry operators,
   const result<std::string> text = writer.write();
   if (!text) return text.error();
 
+  std::error_code ignored;  // writing the header then says what is wrong
+  create_directories(asked.header.parent_path(), ignored);
   staged_file header;
   staged_file beside;
   result<> done = naming(asked.header, header.write(asked.header, std::array{std::string_view{*text}}));

@@ -1,4 +1,4 @@
-"""export.py FOLDER: writes the benchmark's MLP and LSTM as PyTorch exports them, and their weights for the DSL."""
+"""export_small.py FOLDER: writes an MLP and an LSTM as PyTorch exports them, and their weights for the DSL."""
 
 import sys
 from pathlib import Path
