@@ -127,11 +127,7 @@ class arena_planner {
       while (now < b.first) free_after(now++);
       if (b.after > lanes_.data[b.lane].ended) free_shared(lanes_.data[b.lane], b.after);
       take_turn(b);
-      if (!b.shared) {
-        next_.data[current] = std::exchange(ending_.data[b.last], current);
-      } else if (!b.small) {
-        next_.data[current] = std::exchange(lanes_.data[b.lane].lent, current);
-      }
+      list_for_freeing(current);
     }
     p_.bytes = {locals_.size, join_lanes(), round_up(p_.bytes.state, line_bytes), round_up(p_.bytes.store, line_bytes),
                 setup_.size};
@@ -199,6 +195,15 @@ class arena_planner {
     index& size = b.at.in == space::state ? p_.bytes.state : p_.bytes.store;
     b.at.offset = round_up(size, b.small ? p_.type(b.value).alignment() : line_bytes);
     size = b.at.offset + b.bytes + (b.managed ? 1 : 0);
+  }
+
+  constexpr void list_for_freeing(id current) {
+    const buffer& b = p_.buffers.data[current];
+    if (!b.shared) {
+      next_.data[current] = std::exchange(ending_.data[b.last], current);
+    } else if (!b.small) {
+      next_.data[current] = std::exchange(lanes_.data[b.lane].lent, current);
+    }
   }
 
   constexpr void free_after(int step) {

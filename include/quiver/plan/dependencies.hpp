@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include <quiver/core/index.hpp>
@@ -56,7 +57,7 @@ class dependencies {
     awaited_by_.data[other] = unit_;
     if (successor_counts.data[other]++ == 0) --loose_ends_;
     const int known = ended.data[other] == other ? other + 1 : ended.data[other];
-    if (known > ended.data[unit_]) ended.data[unit_] = known;
+    ended.data[unit_] = std::max(ended.data[unit_], known);
     sources_.push(other);
   }
 

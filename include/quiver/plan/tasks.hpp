@@ -109,8 +109,7 @@ constexpr ids tasks_for_pipeline(plan& p, const dependencies& d) {
   return task_of;
 }
 
-/// Lists each task's steps, and tells each buffer which lane it belongs to and whether it leaves it.
-constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) {
+constexpr void list_steps(plan& p, const dependencies& d, const ids& task_of) {
   for (const int task : task_of) ++p.tasks.data[task].steps.count;
   for (int first = p.links.size; task & one : p.tasks) one.steps = {std::exchange(first, first + one.steps.count), 0};
   p.links.append(task_of);
@@ -118,7 +117,11 @@ constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) 
     rows& steps = p.tasks.data[task_of.data[unit]].steps;
     p.links.data[steps.first + steps.count++] = d.units.data[unit];
   }
+}
 
+/// Lists each task's steps, and tells each buffer which lane it belongs to and whether it leaves it.
+constexpr void record_tasks(plan& p, const dependencies& d, const ids& task_of) {
+  list_steps(p, d, task_of);
   for (int number = p.first_run_step(); number < p.steps.size; ++number) {
     const step& s = p.steps.data[number];
     const int unit = d.unit_of.data[number];

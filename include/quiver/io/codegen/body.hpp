@@ -91,11 +91,11 @@ class body_writer {
   }
 
   /// Whether a constant can be a plain number among a call's arguments. That takes its type from another of them.
-  [[nodiscard]] bool can_be_number(id value, const dsl_call& call, id made) const {
+  [[nodiscard]] bool can_be_number(id value, const dsl_call& call, opcode op) const {
     const shape& extents = fixed_.type(value).shape;
     if (!constants_.has(uses_.origin(value)) || extents.size() != 1 || g_.producer(value).op == opcode::blank)
       return false;
-    if (g_.producer(made).op != opcode::map) return extents.rank == 0;
+    if (op != opcode::map) return extents.rank == 0;
     const int last = call.arguments.size - 1;
     const id other = call.arguments[call.arguments[last] == value ? last - 1 : last];
     const shape& beside = fixed_.type(other).shape;
@@ -106,18 +106,17 @@ class body_writer {
     const usage::entry& own = uses_[value];
     const dsl_call& call = *own.call;  // NOLINT(*-unchecked-optional-access)
     std::string code;
+    const opcode op = g_.producer(value).op;
     std::size_t bulk = call.pattern.size();
     read_pattern(
         call.pattern, [&](std::string_view part) { code += part; },
         [&](int k, bool takes_number) {
           const id read = call.arguments[k];
-          const piece one = takes_number && can_be_number(read, call, value)
-                                ? piece{constants_.number(uses_.origin(read))}
-                                : argument(read);
+          const piece one = takes_number && can_be_number(read, call, op) ? piece{constants_.number(uses_.origin(read))}
+                                                                          : argument(read);
           code += one.infix && call.infix ? '(' + one.code + ')' : one.code;
           bulk += one.bulk - 2;
         });
-    const opcode op = g_.producer(value).op;
     needs_extras =
         needs_extras || op == opcode::user || op == opcode::set_row || call.pattern.starts_with("qv::round_to");
     if (own.readers == 1 && !own.captured && bulk <= most_bulk_within_a_line) {

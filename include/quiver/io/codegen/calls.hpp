@@ -138,22 +138,17 @@ class call_finder {
   }
 
   [[nodiscard]] dsl_call reduction(const node& n, std::string_view name = {}) const {
-    using enum ops::reduction;
+    static constexpr std::array names{"sum", "product", "min", "max", "argmin", "argmax"};
     const auto kind = static_cast<ops::reduction>(g_.attribute(n, 0));
-    if (name.empty())
-      name = kind == sum       ? "sum"
-             : kind == product ? "product"
-             : kind == minimum ? "min"
-             : kind == maximum ? "max"
-             : kind == argmin  ? "argmin"
-                               : "argmax";
+    if (name.empty()) name = names.at(static_cast<std::size_t>(kind));
     shape over;
     for (index axis = g_.attribute(n, 1); axis < g_.attribute(n, 2); ++axis) over.push_back(axis);
     const int rank = g_.output_type(n).shape.rank;
     if (rank == 0) return call(n, fmt::format("qv::{}($0)", name));
-    const std::string axes = over.rank == 1                        ? fmt::to_string(over[0])
-                             : over.rank == rank && kind >= argmin ? "{}"
-                                                                   : fmt::format("{{{}}}", fmt::join(over, ", "));
+    const std::string axes = over.rank == 1 ? fmt::to_string(over[0])
+                             : over.rank == rank && kind >= ops::reduction::argmin
+                                 ? "{}"
+                                 : fmt::format("{{{}}}", fmt::join(over, ", "));
     return call(n, fmt::format("qv::{}<{}{}>($0)", name, axes,
                                rank == g_.input_type(n, 0).shape.rank ? ", qv::keep_axes" : ""));
   }
@@ -259,7 +254,8 @@ void read_pattern(std::string_view pattern, const auto& text, const auto& argume
     text(pattern.substr(0, place));
     const bool takes_number = pattern[place] == '#';
     int number = 0;
-    while (++place < pattern.size() && is_digit(pattern[place])) number = (10 * number) + (pattern[place] - '0');
+    for (++place; place < pattern.size() && is_digit(pattern[place]); ++place)
+      number = (10 * number) + (pattern[place] - '0');
     argument(number, takes_number);
     pattern.remove_prefix(place);
   }

@@ -121,10 +121,16 @@ class name_stock {
 
 /// `floats` is a generated header's own name.
 inline std::string cpp_type_of(const tensor_type& type) {
-  const std::string element = rt::cpp_name_of(type.dtype);
+  std::string element = rt::cpp_name_of(type.dtype);
   if (type.shape.rank == 0) return element;
   return fmt::format("{}{}>", element == "float" ? "floats<" : "qv::tensor<" + element + ", ",
                      fmt::join(type.shape, ", "));
+}
+
+/// 1 for an opening bracket and -1 for a closing one. An angle that starts a word is an operator.
+inline int nesting_of(char letter, bool starts_word) {
+  const std::size_t place = std::string_view{starts_word ? "(){}[]" : "(){}[]<>"}.find(letter);
+  return place == std::string_view::npos ? 0 : 1 - (2 * static_cast<int>(place % 2));
 }
 
 /// Where a line of code is best broken: after a comma, an operator or a bracket, within as few brackets as it can be.
@@ -135,12 +141,10 @@ inline std::size_t break_in(std::string_view code, std::size_t room, int& depth)
   bool in_string = false;
   for (std::size_t k = 0, word = 0; k + 1 < std::min(code.size(), room); ++k) {
     const char letter = code[k];
-    const auto is_among = [&](std::string_view letters) { return letters.find(letter) != std::string_view::npos; };
     if (in_string && letter == '\\') ++k;
     if (letter == '"') in_string = !in_string;
     if (in_string) continue;
-    const bool is_operator = code[word] == letter;  // and no template's bracket
-    depth += (is_among(is_operator ? "({[" : "({[<") ? 1 : 0) - (is_among(is_operator ? ")}]" : ")}]>") ? 1 : 0);
+    depth += nesting_of(letter, code[word] == letter);
     bool may_break = letter == '(' && code[k + 1] != ')';
     if (letter == ' ') {
       const std::string_view last = code.substr(word, k - word);
