@@ -19,6 +19,8 @@ target_link_libraries(quiver INTERFACE "$<BUILD_INTERFACE:${dependencies}>")
 
 include(.cmake/quiver-runtime.cmake)
 quiver_define_runtime()
+include(.cmake/quiver-backends.cmake)
+quiver_define_backends()
 include(.cmake/quiver-model.cmake)
 
 if(QUIVER_INSTALL)

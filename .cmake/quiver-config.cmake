@@ -1,4 +1,4 @@
-# What find_package(quiver) reads. It defines quiver::quiver, quiver::runtime and quiver_add_model.
+# What find_package(quiver) reads. It defines quiver::quiver, quiver::runtime, the back ends and quiver_add_model.
 
 if(TARGET quiver::quiver)
   return()
@@ -16,4 +16,6 @@ target_link_libraries(quiver::quiver INTERFACE ${quiver_DEPENDENCIES})
 
 include("${CMAKE_CURRENT_LIST_DIR}/quiver-runtime.cmake")
 quiver_define_runtime()
+include("${CMAKE_CURRENT_LIST_DIR}/quiver-backends.cmake")
+quiver_define_backends()
 include("${CMAKE_CURRENT_LIST_DIR}/quiver-model.cmake")

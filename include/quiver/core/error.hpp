@@ -30,6 +30,8 @@ enum class errc : std::uint8_t {
   out_of_memory,
   unsupported,     ///< an operator, a kernel or a type that the registry or the library lacks
   limit_exceeded,  ///< a size, a depth of nesting or a depth of recursion
+  no_device,       ///< one that was asked for is not there
+  device_failed,   ///< to build a kernel, to launch one or to copy
 };
 
 namespace detail {

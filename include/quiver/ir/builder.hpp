@@ -54,6 +54,9 @@ class graph_builder {
     pattern_.where = where;
   }
 
+  /// What is asked for the next nodes.
+  constexpr placement& placed() { return pattern_.placed; }
+
   [[nodiscard]] constexpr tensor_type type(id value) const { return g.values.data[value].type.tensor; }
   [[nodiscard]] constexpr dtype dtype_of_value(id value) const { return g.values.data[value].type.tensor.dtype; }
   constexpr node& producer(id value) { return g.nodes.data[g.values.data[value].producer]; }

@@ -7,6 +7,7 @@
 #include <quiver/core/expression.hpp>
 #include <quiver/core/index.hpp>
 #include <quiver/core/location.hpp>
+#include <quiver/core/placement.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/text.hpp>
 #include <quiver/ir/table.hpp>
@@ -112,6 +113,7 @@ struct node {
   id region = none;
   node_traits traits{};
   bool ordered = false;  ///< a control arrow touches it
+  placement placed{};    ///< what was asked for it. Only the runtime scheduler heeds this
   rows inputs{};         ///< in `graph::operands`
   rows captures{};       ///< in `graph::operands`: the outer values that its regions use
   rows waits{};          ///< in `graph::operands`: the nodes that its control arrows come from

@@ -19,6 +19,15 @@ inline constexpr index signal_nanoseconds = 100;
 /// A primitive is split among threads in parts of at least this many operations.
 inline constexpr index least_part = 100'000;
 
+/// What work takes on one kind of hardware. The defaults are for one core of a processor.
+struct target_costs {
+  double launch_nanoseconds = 2;  ///< for each kernel
+  double operations_a_nanosecond = detail::operations_a_nanosecond;
+  double bytes_a_nanosecond = 16;      ///< between its kernels and its memory
+  double transfer_nanoseconds = 0;     ///< for each copy to or from the host, with the wait for it
+  double link_bytes_a_nanosecond = 1;  ///< of such a copy
+};
+
 constexpr bool worth_splitting(index cost) { return cost >= 2 * least_part; }
 
 /// How many of a primitive's `units` of work make such a part.

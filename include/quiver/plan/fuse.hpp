@@ -124,6 +124,7 @@ class fuser {
     map.inputs = {inputs.first, inputs.count + extras};
     map.attributes = head.attributes;
     map.program = program;
+    map.placed = head.placed;
     map.label = head.label;
     map.where = head.where;
     if (map.name.count == 0) map.name = head.name;

@@ -30,7 +30,9 @@ constexpr void become_transposition(graph& g, id n, id value, shape axes) {
 constexpr id transposed_operand(graph& g, const node& reader, id value, const shape& axes) {
   tensor_type type = g.type(value).tensor;
   if (ops::count_of(type.shape) == 1) return value;
-  node added{.op = opcode::view, .region = reader.region, .label = reader.label, .where = reader.where};
+  node added{.op = opcode::view, .region = reader.region, .placed = reader.placed, .name = reader.name};
+  added.label = reader.label;
+  added.where = reader.where;
   added.attributes = g.attributes.append({0});
   type.shape = ops::widened(type.shape, axes.rank);
   if (type != g.type(value).tensor) value = g.add(added, {value}, {type});

@@ -52,11 +52,11 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
     },
     [](plan& p) {
       own_wiring(p);
-      if (rewrite(p, p.mode.interpreted)) {
+      if (rewrite(p, p.mode)) {
         schedule(p);
         simplify(p);
       }
-      fuse(p, !p.mode.interpreted);
+      fuse(p, !p.mode.interpreted || p.mode.offloaded);
       schedule(p);
     },
     [](plan& p) { write_steps(p); },
@@ -66,6 +66,9 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
       place_buffers(p);
     },
 };
+
+/// The first stage that is for one kind of hardware.
+inline constexpr std::size_t rewriting = 2;
 
 /// The first stage that leaves the graph as it is.
 inline constexpr std::size_t writing_steps = 3;

@@ -105,6 +105,7 @@ struct execution {
   bool passively = false;  ///< by observers that cannot stop a run
 
   bool interpreted = false;  ///< by the runtime scheduler, whose arguments never overlap
+  bool offloaded = false;    ///< on a device, where the rewrites for a processor's caches do not pay
 
   [[nodiscard]] constexpr bool stoppable() const { return observed && !passively; }
   [[nodiscard]] constexpr bool reorders() const { return kind == strategy::lanes || kind == strategy::stealing; }

@@ -10,6 +10,7 @@
 #include <quiver/plan/affine.hpp>
 #include <quiver/plan/find_attention.hpp>
 #include <quiver/plan/find_normalizations.hpp>
+#include <quiver/plan/plan.hpp>
 #include <quiver/plan/rewriter.hpp>
 
 // The pass that puts faster nodes in place of others. docs/accuracy.md says how each rule may change a result.
@@ -78,8 +79,8 @@ constexpr bool may_be_rewritten(const graph& g, index least_work) {
 }
 
 /// Applies the rules to a graph that has been folded. Returns whether it needs scheduling again.
-constexpr bool rewrite(graph& g, bool interpreted) {
-  const index least_work = interpreted ? 512 : 16 * 1024;  // below which compiled steps are faster as they are
+constexpr bool rewrite(graph& g, const execution& mode) {
+  const index least_work = mode.interpreted ? 512 : 16 * 1024;  // below which compiled steps are faster as they are
   if (!may_be_rewritten(g, least_work)) return false;
   rewriter r{std::move(g), least_work};
   for (const id current : ids{r.g.order}) {
@@ -90,7 +91,7 @@ constexpr bool rewrite(graph& g, bool interpreted) {
     if (op == opcode::pack) absorb_into_packing(r);
     if (op == opcode::matmul) find_attention(r);
     if (op == opcode::transpose) absorb_into_attention(r);
-    if (op == opcode::conv) use_winograd(r);
+    if (op == opcode::conv && !mode.offloaded) use_winograd(r);
     if (op != opcode::map) continue;
     convert_byte_sums(r);
     find_normalization(r);

@@ -29,6 +29,7 @@ class rewriter : public graph_builder {
     current_ = n;
     region = g.nodes[n].region;
     at(g.nodes[n].label, g.nodes[n].where);
+    placed() = g.nodes[n].placed;
     first_added_ = g.nodes.size;
   }
 

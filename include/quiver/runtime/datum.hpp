@@ -23,7 +23,8 @@ enum class datum_kind : std::uint8_t {
   absent,  ///< no value: an empty optional
   scalar,  ///< a tensor with no axes
   tensor,
-  object,  ///< any other C++ value
+  device_tensor,  ///< one whose elements are in a device's memory. It has at least one axis
+  object,         ///< any other C++ value
   list,
   partial,  ///< a function, with its first arguments
 };
@@ -105,8 +106,10 @@ class datum {
   }
 
   [[nodiscard]] datum_kind kind() const { return kind_; }
-  /// Whether it is a tensor or a scalar. Only those have a type, elements and a view.
+  /// Whether it is a tensor or a scalar. Only those have elements and a view.
   [[nodiscard]] bool numeric() const { return kind_ == datum_kind::scalar || kind_ == datum_kind::tensor; }
+  /// Whether it has a type: it is numeric, or a tensor on a device.
+  [[nodiscard]] bool typed() const { return kind_ >= datum_kind::scalar && kind_ <= datum_kind::device_tensor; }
   [[nodiscard]] tensor_type type() const { return boxed() ? box()->type : tensor_type{dtype_, {}}; }
   [[nodiscard]] const void* data() const { return boxed() ? box()->data : &bits_; }
   [[nodiscard]] tensor_view view() const { return {type(), data()}; }
@@ -236,8 +239,9 @@ struct datum_access {
 
   /// A tensor whose elements are elsewhere, in the care of an object that it holds.
   template <class Keeper>
-  static datum kept_by(memory_manager* memory, const tensor_view& elements, Keeper keeper) {
-    datum made = make(memory, datum_kind::tensor, sizeof(Keeper));
+  static datum kept_by(memory_manager* memory, const tensor_view& elements, Keeper keeper,
+                       datum_kind kind = datum_kind::tensor) {
+    datum made = make(memory, kind, sizeof(Keeper));
     if (made.boxed()) {
       ::new (made.box()->contents()) Keeper(std::move(keeper));
       made.box()->type = elements.type;
@@ -251,7 +255,7 @@ struct datum_access {
   /// That object, or null if the datum has none of the type.
   template <class Keeper>
   static const Keeper* keeper_of(const datum& one) {
-    const bool has = one.kind_ == datum_kind::tensor && one.box()->object == &descriptor_of<Keeper>;
+    const bool has = one.boxed() && one.typed() && one.box()->object == &descriptor_of<Keeper>;
     return has ? static_cast<const Keeper*>(one.box()->contents()) : nullptr;
   }
 
@@ -294,7 +298,7 @@ struct datum_access {
   }
   static bool is_scalar(const datum& one, dtype type) { return one.kind_ == datum_kind::scalar && one.dtype_ == type; }
   static bool has_type(const datum& one, const tensor_type& type) {
-    if (one.kind_ == datum_kind::tensor) return one.box()->type == type;
+    if (one.kind_ == datum_kind::tensor || one.kind_ == datum_kind::device_tensor) return one.box()->type == type;
     return type.shape.rank == 0 && is_scalar(one, type.dtype);
   }
   static void* data(datum& one) { return one.boxed() ? one.box()->data : &one.bits_; }
@@ -322,6 +326,7 @@ text<Capacity>& operator<<(text<Capacity>& out, const datum& one) {
     case datum_kind::object: return out << datum_access::cell_of(one).object->name();
     case datum_kind::list: return out << "a list of " << one.items().size();
     case datum_kind::partial: return out << "a partial";
+    case datum_kind::device_tensor: return out << one.type() << " on a device";
     default: return out << one.type();
   }
 }

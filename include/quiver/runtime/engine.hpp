@@ -11,13 +11,26 @@
 
 #include <quiver/exec/event.hpp>
 #include <quiver/plan/plan.hpp>
+#include <quiver/runtime/accelerator.hpp>
+#include <quiver/runtime/execution_plan.hpp>
 #include <quiver/runtime/registry.hpp>
 
 // The scheduler as models and instances see it. Its code is behind these interfaces, so a project can compile it once.
 
 namespace quiver::inline QUIVER_ISA::runtime {
 
+class delegate;
+
 struct options {
+  /// For the nodes of which neither the graph nor `plan` says otherwise. By default `automatic`, in fp32.
+  placement place{};
+  /// What nodes may run on beside the CPU. A kind of device means the first of that kind here.
+  std::vector<accelerator> devices{};
+  /// The libraries that are offered the CPU's nodes, in order.
+  std::vector<std::shared_ptr<const delegate>> delegates{};
+  execution_plan plan{};
+  /// The outputs, by name or pattern, that stay on the device that computes them.
+  std::vector<std::string> device_outputs{};
   /// Runs each node alone, with no passes, so that observers see every value as the graph names it.
   bool op_by_op = false;
   /// Sees each kernel that is about to be chosen, and vetoes it by returning false. Instances call it as they plan.

@@ -77,6 +77,15 @@ enum class need : char {
   natural = 'n',  ///< a tensor if it is known to be one, and otherwise a datum
 };
 
+/// What an operator's own actor does with datums, which decides whether they may be on a device.
+enum class handling : std::uint8_t {
+  reads,   ///< their elements, on the host
+  passes,  ///< them on, into lists or out of them
+  boxes,   ///< its one tensor in one
+};
+
+inline constexpr int handling_attribute = user_attribute::into + 1;
+
 /// What an operator's function is given. All its inputs are ready, and it ends by setting its outputs or refusing.
 struct expansion {
   flow_builder& b;                        // NOLINT(*-ref-data-members)
@@ -118,15 +127,22 @@ struct expansion {
     own_actors->push_back(make_actor(std::move(fire)));
     traits.pure = false;
     traits.fallible = true;
-    return b.user(nullptr, arguments, results, {owns, std::ssize(*own_actors) - 1, 0}, traits);
+    return b.user(nullptr, arguments, results, {owns, std::ssize(*own_actors) - 1, 0, 0}, traits);
+  }
+
+  /// Says that of the actor that makes `value`.
+  id marked(handling use, id value) {
+    b.g.attributes[b.producer(value).attributes.first + handling_attribute] = static_cast<index>(use);
+    return value;
   }
 
   /// A tensor's elements in a datum of their own.
   id boxed(id tensor) {
     if (notes != nullptr) return tensor;  // generated code has no datums
-    return add_actor({tensor}, {handle_type}, [type = b.type(tensor)](const actor& self, activation& now) {
+    const auto fire = [type = b.type(tensor)](const actor& self, activation& now) {
       return now.keep(*self.at<datum>(now, 0), datum_access::copy(now.memory, {type, self.at(now, 1)}), "a tensor");
-    });
+    };
+    return marked(handling::boxes, add_actor({tensor}, {handle_type}, fire));
   }
 };
 

@@ -97,7 +97,7 @@ class input_check {
   }
 
   static bool fits(const runtime::port& port, const datum& one) {
-    if (!one.numeric()) return !port.dtype && !port.shape && one.kind() != datum_kind::partial;
+    if (!one.typed()) return !port.dtype && !port.shape && one.kind() != datum_kind::partial;
     return one.kind() == datum_kind::scalar ? fits(port, one.type()) : fits(port, datum_access::cell_of(one).type);
   }
 

@@ -54,6 +54,12 @@ inline bool push(datum& list, datum item, activation& now) {
 /// For `add_actor`: it takes each of its datums for itself.
 inline constexpr index owns_all = -1;
 
+/// Gives the result of an actor that looks at no tensor's elements.
+template <class Fire>
+void give_passing(expansion& e, list<id> arguments, const value_type& result, Fire fire, index owns = 0) {
+  e.give(e.marked(handling::passes, e.add_actor(arguments, {result}, std::move(fire), owns)));
+}
+
 inline constexpr definition make{"H*",
                                  [](expansion& e) {
                                    if (e.notes != nullptr) return fixed_lists::make(e);
@@ -65,7 +71,7 @@ inline constexpr definition make{"H*",
                                        sound = push(list, self.take(now, k), now);
                                      return sound;
                                    };
-                                   e.give(e.add_actor(e.inputs, {handle_type}, fire, owns_all));
+                                   give_passing(e, e.inputs, handle_type, fire, owns_all);
                                  },
                                  "", false};
 
@@ -85,7 +91,7 @@ inline constexpr definition insert{"hhT",
                                        return std::rotate(items.begin() + at, items.end() - 1, items.end()), true;
                                      };
                                      const id position = e.has(2) ? as_index(e.b, e[2]) : e.b.scalar(index{0});
-                                     e.give(e.add_actor({e[0], e[1], position}, {handle_type}, fire, owns_all));
+                                     give_passing(e, {e[0], e[1], position}, handle_type, fire, owns_all);
                                    },
                                    "", false};
 
@@ -95,8 +101,8 @@ inline constexpr definition erase{
     [](expansion& e) {
       if (e.notes != nullptr) return fixed_lists::erase(e);
       const id position = e.has(1) ? as_index(e.b, e[1]) : e.b.scalar(index{-1});
-      e.give(e.add_actor(
-          {e[0], position}, {handle_type},
+      give_passing(
+          e, {e[0], position}, handle_type,
           [](const actor& self, activation& now) {
             datum& list = *self.at<datum>(now, 0) = self.take(now, 1);
             const index size = std::ssize(list.items());
@@ -107,7 +113,7 @@ inline constexpr definition erase{
             std::rotate(items.begin() + at, items.begin() + at + 1, items.end());
             return datum_access::pop(list), true;
           },
-          owns_all));
+          owns_all);
     },
     "", false};
 
@@ -115,13 +121,13 @@ inline constexpr definition item{
     "ht",
     [](expansion& e) {
       if (e.notes != nullptr) return fixed_lists::item(e);
-      e.give(e.add_actor({e[0], as_index(e.b, e[1])}, {handle_type}, [](const actor& self, activation& now) {
+      give_passing(e, {e[0], as_index(e.b, e[1])}, handle_type, [](const actor& self, activation& now) {
         const datum& list = *self.at<datum>(now, 1);
         index at = *self.at<index>(now, 2);
         if (!require_list(list, now) || !find_position(at, std::ssize(list.items()), std::ssize(list.items()), now))
           return false;
         return *self.at<datum>(now, 0) = list.items()[static_cast<std::size_t>(at)], true;
-      }));
+      });
     },
     "", false};
 
@@ -129,10 +135,10 @@ inline constexpr definition length{
     "h",
     [](expansion& e) {
       if (e.notes != nullptr) return fixed_lists::length(e);
-      e.give(e.add_actor({e[0]}, {tensor_type{dtype::int64, {}}}, [](const actor& self, activation& now) {
+      give_passing(e, {e[0]}, tensor_type{dtype::int64, {}}, [](const actor& self, activation& now) {
         *self.at<index>(now, 0) = std::ssize(self.at<datum>(now, 1)->items());
         return require_list(*self.at<datum>(now, 1), now);
-      }));
+      });
     },
     "", false};
 
@@ -202,7 +208,7 @@ inline constexpr definition partial{
         for (std::size_t k = 1; std::cmp_less(k, count); ++k) datum_access::push(made, self.take(now, k));
         return true;
       };
-      e.give(e.add_actor({e.inputs.data + 1, e.inputs.size - 1}, {handle_type}, fire, owns_all));
+      give_passing(e, {e.inputs.data + 1, e.inputs.size - 1}, handle_type, fire, owns_all);
     },
     "", false};
 
@@ -213,14 +219,14 @@ inline constexpr definition select{
       const bool by_number = e.type(0).dtype != dtype::boolean;
       ops::require(e.b, by_number || e.inputs.size == 3, "a bool chooses between two");
       e.inputs[0] = as_index(e.b, by_number ? e[0] : ops::cast(e.b, ops::logical_not(e.b, e[0]), dtype::int64));
-      e.give(e.add_actor(
-          e.inputs, {handle_type},
+      give_passing(
+          e, e.inputs, handle_type,
           [cases = e.inputs.size - 1](const actor& self, activation& now) {
             const index taken = *self.at<index>(now, 1);
             if (taken < 0 || taken >= cases) return now.fail(no_such_case(taken, cases));
             return *self.at<datum>(now, 0) = self.take(now, static_cast<std::size_t>(taken) + 2), true;
           },
-          owns_all));
+          owns_all);
     },
     "", false};
 

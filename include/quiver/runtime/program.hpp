@@ -26,13 +26,13 @@ struct kernel_chooser {
   const program& whole;               // NOLINT(*-ref-data-members)
   subgraph_record* record = nullptr;  ///< notes each choice, if it is not null
 
-  [[nodiscard]] result<const candidate*> choose(std::string_view op, std::string_view node, const graph& g,
-                                                list<id> inputs) const {
+  [[nodiscard]] result<const candidate*> choose(std::string_view op, std::string_view node, device wanted,
+                                                const graph& g, list<id> inputs) const {
     std::vector<tensor_type> types;
     for (const id value : inputs) {
       if (value != none && g.type(value).kind == type_kind::numeric) types.push_back(g.type(value).tensor);
     }
-    result<const candidate*> chosen = whole.operators.choose(op, node, types, whole.settings.accept_kernel);
+    result<const candidate*> chosen = whole.operators.choose(op, node, types, wanted, whole.settings.accept_kernel);
     if (chosen && record != nullptr) record->kernels.emplace_back(node, (*chosen)->key);
     return chosen;
   }
@@ -40,7 +40,7 @@ struct kernel_chooser {
   /// The actor for a primitive, still without its operands. It is null if there is nothing to compute.
   [[nodiscard]] result<actor_ptr> link(const graph& g, const node& n) const {
     if (n.op == opcode::blank || g.output_type(n).shape.size() == 0) return actor_ptr{};
-    const result<const candidate*> chosen = choose(name_of(n.op), g.name_of(n), g, g.operands[n.inputs]);
+    const result<const candidate*> chosen = choose(name_of(n.op), g.name_of(n), device::cpu, g, g.operands[n.inputs]);
     if (chosen && (*chosen)->primitive == nullptr)
       return fault_at(g, n, errc::unsupported, "a user's kernel can replace an operator, but not a primitive");
     result<actor_ptr> made = chosen ? (*chosen)->primitive({g, n, whole.operators}) : result<actor_ptr>{chosen.error()};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -19,8 +18,6 @@
 
 namespace quiver::inline QUIVER_ISA::runtime {
 
-enum class device : std::uint8_t { cpu };
-
 /// The provider of the library's own operators and kernels.
 inline constexpr std::string_view built_in = "quiver";
 
@@ -29,7 +26,7 @@ struct kernel_key {
   std::string op;                        ///< an operator's name, after `domain::` unless it is ONNX's; or a primitive's
   std::optional<quiver::dtype> dtype{};  ///< of the first input; none for any
   std::string provider = "user";
-  runtime::device device = device::cpu;
+  quiver::device device = device::unspecified;  ///< if set, only a node that is asked to run there is offered it
 };
 
 /// A kernel that the scheduler is about to use.
@@ -127,11 +124,12 @@ class registry {
 
   /// The first that fits and that `accept`, unless it is empty, does not veto.
   [[nodiscard]] result<const candidate*> choose(std::string_view op, std::string_view node,
-                                                std::span<const tensor_type> inputs,
+                                                std::span<const tensor_type> inputs, device wanted,
                                                 const detail::rt::veto_callback& accept) const {
     int vetoed = 0;
     for (const candidate& one : candidates(op)) {
       if (one.key.dtype && (inputs.empty() || one.key.dtype != inputs.front().dtype)) continue;
+      if (one.key.device != device::unspecified && one.key.device != wanted) continue;
       if (!accept || accept({node, one.key, inputs})) return &one;
       ++vetoed;
     }

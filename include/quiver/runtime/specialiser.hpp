@@ -225,6 +225,7 @@ class specialiser {
   /// What is added from here on is `n`, and not its inputs.
   void begin(const node& n) {
     b.at(n.label, location::nowhere());
+    b.placed() = n.placed;
     own_from_ = b.g.values.size;
   }
 
@@ -285,7 +286,7 @@ class specialiser {
     const std::span<const candidate> all = kernels_.whole.operators.candidates(what.name);
     const bool only_built_in = all.size() == 1 && all.front().composed != nullptr;
     if (!gather_inputs(n, input_signature{only_built_in ? all.front().composed->inputs : "T*"}, e)) return nullptr;
-    result<const candidate*> chosen = kernels_.choose(what.name, g_.name_of(n), b.g, e.inputs);
+    result<const candidate*> chosen = kernels_.choose(what.name, g_.name_of(n), n.placed.device, b.g, e.inputs);
     if (!chosen) return fail(std::move(chosen.error())), nullptr;
     const definition* const composed = (*chosen)->composed;
     return only_built_in || composed == nullptr || gather_inputs(n, input_signature{composed->inputs}, e) ? *chosen

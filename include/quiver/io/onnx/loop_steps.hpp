@@ -72,17 +72,17 @@ inline void expand_common_length(expansion& e) {
     }
     return lists::require_list(*self.at<datum>(now, 1), now);
   };
-  e.give(e.add_actor(e.inputs, {tensor_type{dtype::int64, {}}}, fire));
+  lists::give_passing(e, e.inputs, tensor_type{dtype::int64, {}}, fire);
 }
 
 /// A list's item at a position that it is known to have, or else the input itself.
 inline void expand_item_or_whole(expansion& e) {
   if (e.notes != nullptr) return e.b.g.type(e[0]) == handle_type ? fixed_lists::item(e) : e.give(e[0]);
-  e.give(e.add_actor(e.inputs, {handle_type}, [](const actor& self, activation& now) {
+  lists::give_passing(e, e.inputs, handle_type, [](const actor& self, activation& now) {
     const datum& from = *self.at<datum>(now, 1);
     const auto position = static_cast<std::size_t>(*self.at<index>(now, 2));
     return *self.at<datum>(now, 0) = from.kind() == datum_kind::list ? from.items()[position] : from, true;
-  }));
+  });
 }
 
 template <scalar_op Op>

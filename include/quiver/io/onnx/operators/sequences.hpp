@@ -36,9 +36,9 @@ inline void optional_has_element(expansion& e) {
   if (!e.has(0) || is_tensor(e, e[0])) return e.give(e.b.scalar(e.has(0)));
   if (e.notes != nullptr && (e.notes->lists.contains(e[0]) || e.notes->absent.contains(e[0])))
     return e.give(e.b.scalar(e.notes->lists.contains(e[0])));
-  e.give(e.add_actor({e[0]}, {tensor_type{dtype::boolean, {}}}, [](const rt::actor& self, rt::activation& now) {
+  rt::lists::give_passing(e, {e[0]}, tensor_type{dtype::boolean, {}}, [](const rt::actor& self, rt::activation& now) {
     *self.at<bool>(now, 0) = self.at<rt::datum>(now, 1)->kind() != rt::datum_kind::absent;
-  }));
+  });
 }
 
 inline void optional_element(expansion& e) {
@@ -47,7 +47,8 @@ inline void optional_element(expansion& e) {
            now.fail(error{errc::invalid_argument, "the optional is empty"});
   };
   const bool is_there = is_tensor(e, e[0]) || (e.notes != nullptr && e.notes->lists.contains(e[0]));
-  e.give(is_there ? e[0] : e.add_actor({e[0]}, {rt::handle_type}, fire, rt::lists::owns_all));
+  if (is_there) return e.give(e[0]);
+  rt::lists::give_passing(e, {e[0]}, rt::handle_type, fire, rt::lists::owns_all);
 }
 
 inline constexpr auto sequence_operators = std::to_array<entry>({

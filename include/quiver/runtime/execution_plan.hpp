@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <quiver/core/placement.hpp>
+#include <quiver/core/platform.hpp>
+
+namespace quiver::detail::inline QUIVER_ISA::rt {
+
+/// Whether all of `name` fits a pattern in which `*` stands for any text.
+constexpr bool fits_pattern(std::string_view name, std::string_view pattern) {
+  std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return name == pattern;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  for (name.remove_prefix(star);;) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return name.ends_with(pattern);
+    const std::size_t found = name.find(pattern.substr(0, star));
+    if (found == std::string_view::npos) return false;
+    name.remove_prefix(found + star);
+  }
+}
+
+}  // namespace quiver::detail::inline QUIVER_ISA::rt
+
+namespace quiver::inline QUIVER_ISA::runtime {
+
+/// Overrides where and how some nodes run.
+struct execution_plan {
+  struct rule {
+    std::string name;  ///< a node's; one that has none goes by its operator's
+    placement place{};
+    bool is_pattern = false;  ///< each `*` in the name then stands for any text
+
+    [[nodiscard]] bool matches(std::string_view node) const {
+      return is_pattern ? detail::rt::fits_pattern(node, name) : node == name;
+    }
+  };
+
+  /// A later one overrides an earlier. `compile` fails if one matches no node.
+  std::vector<rule> rules;
+};
+
+}  // namespace quiver::inline QUIVER_ISA::runtime
