@@ -1,0 +1,7 @@
+#pragma once
+
+// NVIDIA's GPUs.
+
+#include <quiver/runtime.hpp>
+//
+#include <quiver/backends/cuda/open.hpp>
