@@ -11,3 +11,4 @@
 #include <quiver/dsl/runtime_model.hpp>
 #include <quiver/dsl/runtime_stream.hpp>
 #include <quiver/runtime/axis_first.hpp>
+#include <quiver/runtime/delegate.hpp>

@@ -59,9 +59,14 @@ class folder {
   result<datum> share(const graph& g, id value) {
     const node& n = g.producer(value);
     if (!is_large(g, value) || (n.op == opcode::stored && stored(g, n).data() != nullptr)) return evaluate(g, value);
+    return kernels_.whole.folded.find(recipe_for(g, value), g.type(value).tensor, [&] { return evaluate(g, value); });
+  }
+
+  /// Its key in that pool.
+  recipe recipe_for(const graph& g, id value) {
     for (const id one : unsettled_sources(g, value, [&](id one) { return recipes_.contains(one); }))
       recipes_[one] = recipe_of(g, g.producer(one));
-    return kernels_.whole.folded.find(recipes_[value], g.type(value).tensor, [&] { return evaluate(g, value); });
+    return recipes_[value];
   }
 
  private:
