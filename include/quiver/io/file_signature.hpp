@@ -2,8 +2,8 @@
 
 #include <string_view>
 
+#include <quiver/core/file.hpp>
 #include <quiver/core/platform.hpp>
-#include <quiver/io/file.hpp>
 
 // Tells formats by their first bytes, so that an error can say what a file is, and not only what it is not.
 

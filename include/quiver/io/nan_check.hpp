@@ -13,13 +13,13 @@
 #include <fmt/format.h>
 
 #include <quiver/core/any_tensor.hpp>
+#include <quiver/core/file.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 #include <quiver/core/text.hpp>
 #include <quiver/exec/event.hpp>
 #include <quiver/exec/non_finite.hpp>
 #include <quiver/exec/open_firings.hpp>
-#include <quiver/io/file.hpp>
 #include <quiver/io/npy.hpp>
 
 namespace quiver::inline QUIVER_ISA {

@@ -15,13 +15,13 @@
 #include <fmt/ranges.h>
 
 #include <quiver/core/any_tensor.hpp>
+#include <quiver/core/file.hpp>
+#include <quiver/core/file_reader.hpp>
+#include <quiver/core/file_writer.hpp>
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/io/file.hpp>
-#include <quiver/io/file_reader.hpp>
 #include <quiver/io/file_signature.hpp>
-#include <quiver/io/file_writer.hpp>
 #include <quiver/io/npy_header.hpp>
 
 // An .npy file is a magic string, a version in 2 bytes, the length of a header, that header, and one array's bytes.

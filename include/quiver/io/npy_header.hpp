@@ -13,11 +13,11 @@
 #include <range/v3/algorithm/find.hpp>
 
 #include <quiver/core/any_tensor.hpp>
+#include <quiver/core/file.hpp>
 #include <quiver/core/format.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 #include <quiver/core/spelling.hpp>
-#include <quiver/io/file.hpp>
 
 // The Python literal at the start of an .npy file: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 

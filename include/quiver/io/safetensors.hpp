@@ -16,14 +16,14 @@
 #include <range/v3/algorithm/sort.hpp>
 
 #include <quiver/core/any_tensor.hpp>
+#include <quiver/core/file.hpp>
+#include <quiver/core/file_reader.hpp>
+#include <quiver/core/file_writer.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 #include <quiver/core/spelling.hpp>
 #include <quiver/core/weights.hpp>
-#include <quiver/io/file.hpp>
-#include <quiver/io/file_reader.hpp>
 #include <quiver/io/file_signature.hpp>
-#include <quiver/io/file_writer.hpp>
 #include <quiver/io/safetensors_header.hpp>
 
 // A safetensors file is the length of a header in 8 bytes, that header, and the tensors' bytes with no gaps.

@@ -16,11 +16,11 @@
 #include <range/v3/algorithm/find.hpp>
 
 #include <quiver/core/any_tensor.hpp>
+#include <quiver/core/file.hpp>
 #include <quiver/core/format.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 #include <quiver/core/spelling.hpp>
-#include <quiver/io/file.hpp>
 
 // The JSON at the start of a safetensors file:
 //   {"NAME": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}, ..., "__metadata__": {"KEY": "TEXT", ...}}

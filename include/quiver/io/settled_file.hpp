@@ -17,9 +17,9 @@
 #include <unistd.h>
 #endif
 
+#include <quiver/core/file.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/io/file.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 

@@ -14,13 +14,13 @@
 
 #include <fmt/format.h>
 
+#include <quiver/core/file.hpp>
+#include <quiver/core/file_writer.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
 #include <quiver/core/text.hpp>
 #include <quiver/exec/event.hpp>
 #include <quiver/exec/open_firings.hpp>
-#include <quiver/io/file.hpp>
-#include <quiver/io/file_writer.hpp>
 #include <quiver/io/json_string.hpp>
 
 namespace quiver::inline QUIVER_ISA {

@@ -12,6 +12,7 @@
 
 #include <range/v3/view/transform.hpp>
 
+#include <quiver/core/digest.hpp>
 #include <quiver/core/format.hpp>
 #include <quiver/io/codegen/body.hpp>
 
@@ -184,18 +185,15 @@ class header_writer {
 
   /// The symbol is a hash of the weights. So no two models' clash, and the header changes whenever they do.
   [[nodiscard]] std::string embedding() const {
-    std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
-    const auto add = [&](const auto& bytes) {
-      for (const auto one : bytes) hash = (hash ^ static_cast<unsigned char>(one)) * 0x100000001b3;
-    };
+    digest hash;
     for (const auto& [name, tensor] : constants_.stored)
-      add(fmt::format("{:?}{}", name, tensor.type())), add(tensor.bytes());
+      hash.add(fmt::format("{:?}{}", name, tensor.type())).add(tensor.bytes());
     return fmt::format(
         "\nQUIVER_EMBED_FILE(quiver_weights_{0:016x}, __FILE__ \".safetensors\");\n\n"
         "/// For `qv::compile`. They are in the program, so only its build needs the file beside this header.\n"
         "inline qv::result<qv::weights> embedded_weights() {{\n"
         "  return qv::parse_safetensors(quiver_weights_{0:016x}());\n}}\n",
-        hash);
+        hash.value);
   }
 
   // NOLINTBEGIN(*-ref-data-members)

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <quiver/io/file.hpp>
+#include <quiver/core/file.hpp>
 #include <quiver/io/onnx/messages.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt::onnx_file {

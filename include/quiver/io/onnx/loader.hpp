@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <quiver/io/file_reader.hpp>
+#include <quiver/core/file_reader.hpp>
 #include <quiver/io/file_signature.hpp>
 #include <quiver/io/onnx/load.hpp>
 #include <quiver/io/onnx/model_reader.hpp>

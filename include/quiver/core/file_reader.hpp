@@ -13,9 +13,9 @@
 #include <vector>
 
 #include <quiver/core/error.hpp>
+#include <quiver/core/file.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/io/file.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 

@@ -15,9 +15,9 @@
 
 #include <fmt/format.h>
 
+#include <quiver/core/file.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/io/file.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 

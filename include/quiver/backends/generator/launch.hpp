@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <quiver/core/index.hpp>
+#include <quiver/core/platform.hpp>
+#include <quiver/runtime/device_plan.hpp>
+
+// What the generator is told of a device, and what it makes for one.
+
+namespace quiver::detail::inline QUIVER_ISA::generator {
+
+enum class language : std::uint8_t {
+  opencl,  ///< OpenCL C 1.2
+  cuda,    ///< for NVRTC, with no headers
+};
+
+/// The defaults are those of a CUDA device.
+struct dialect {
+  generator::language language = language::cuda;
+  int compute_units = 64;         ///< how many blocks it takes to give each part of the device one
+  int max_threads = 1024;         ///< in a block
+  index shared_bytes = 48 << 10;  ///< for a block
+  int max_operands = 500;         ///< of a kernel
+  bool has_float64 = true;
+  /// Above 0 for a processor, whose threads take turns: how many floats its vectors hold.
+  int vector_lanes = 0;
+};
+
+/// A kernel's text depends on extents and types, but not on places, so like nodes have the same one.
+struct kernel {
+  std::string name;  ///< made from the text, and `extern "C"`
+  std::string text;  ///< one function, which needs the preamble. Its shared memory is static
+};
+
+/// A grid of one dimension.
+struct launch {
+  generator::kernel kernel;
+  index blocks = 1;  ///< from 1 to 2^31 - 1
+  int threads = 1;   ///< in each block
+  /// In CUDA each is one parameter of 8 bytes: its address, or a literal's bits. In OpenCL a literal is one `ulong`,
+  /// and any other is a buffer and then a `ulong` offset in bytes. None is empty. The first is the one that it writes.
+  std::vector<rt::device_operand> operands;
+};
+
+}  // namespace quiver::detail::inline QUIVER_ISA::generator
