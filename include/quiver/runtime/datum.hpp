@@ -298,7 +298,7 @@ struct datum_access {
   }
   static bool is_scalar(const datum& one, dtype type) { return one.kind_ == datum_kind::scalar && one.dtype_ == type; }
   static bool has_type(const datum& one, const tensor_type& type) {
-    if (one.kind_ == datum_kind::tensor || one.kind_ == datum_kind::device_tensor) return one.box()->type == type;
+    if (one.kind_ == datum_kind::tensor) return one.box()->type == type;
     return type.shape.rank == 0 && is_scalar(one, type.dtype);
   }
   static void* data(datum& one) { return one.boxed() ? one.box()->data : &one.bits_; }
