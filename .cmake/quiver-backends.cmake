@@ -39,7 +39,7 @@ function(quiver_define_backend name)
 endfunction()
 
 function(quiver_define_backends)
-  # quiver_define_backend(opencl HEADERS CL/opencl.hpp LIBRARY OpenCL)
+  quiver_define_backend(opencl HEADERS CL/opencl.hpp LIBRARY OpenCL)
 
   # quiver_define_backend(cuda HEADERS cuda.h nvrtc.h cublasLt.h cudnn.h dlpack/dlpack.h
   #                       HINTS ${CUDAToolkit_ROOT} $ENV{CUDA_PATH} /usr/local/cuda)

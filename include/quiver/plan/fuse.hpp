@@ -15,8 +15,12 @@ class fuser {
   /// Enough to keep memory traffic low, and few enough for the steps' positions to fit a byte.
   static constexpr int largest_group = 32;
 
-  constexpr fuser(graph& g, bool single_elements)
+  /// The same on a device, where a kernel may have only 64 operands, and each step can bring two.
+  static constexpr int largest_offloaded_group = 30;
+
+  constexpr fuser(graph& g, bool single_elements, int largest)
       : g_(g),
+        largest_(largest),
         single_elements_(single_elements),
         reader_(g.values.size, none),
         groups_(g.nodes.size, {}),
@@ -56,7 +60,7 @@ class fuser {
     id last = several;
     if (n.op == opcode::map && (single_elements_ || g_.output_type(n).shape.size() > 1)) {
       last = reader_.data[n.outputs.first];
-      if (last < 0 || groups_.data[last].size == largest_group || !fits(n, last)) last = current;
+      if (last < 0 || groups_.data[last].size == largest_ || !fits(n, last)) last = current;
       groups_.data[current].first = groups_.data[last].first;
       groups_.data[last] = {current, groups_.data[last].size + 1};
     }
@@ -135,6 +139,7 @@ class fuser {
   }
 
   graph& g_;
+  int largest_;
   bool single_elements_;
   ids reader_;  ///< for each value: the one group that reads it, `none` or `several`
   table<group> groups_;
@@ -143,6 +148,8 @@ class fuser {
 
 /// Fuses element-wise nodes into one loop, and that into the product or convolution before it. What it absorbs is left
 /// for `schedule` to prune. Steps on `single_elements` gain from that only where they are compiled.
-constexpr void fuse(graph& g, bool single_elements = true) { fuser{g, single_elements}.run(); }
+constexpr void fuse(graph& g, bool single_elements = true, int largest = fuser::largest_group) {
+  fuser{g, single_elements, largest}.run();
+}
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -56,7 +56,8 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
         schedule(p);
         simplify(p);
       }
-      fuse(p, !p.mode.interpreted || p.mode.offloaded);
+      fuse(p, !p.mode.interpreted || p.mode.offloaded,
+           p.mode.offloaded ? fuser::largest_offloaded_group : fuser::largest_group);
       schedule(p);
     },
     [](plan& p) { write_steps(p); },

@@ -17,7 +17,7 @@ namespace quiver::detail::inline QUIVER_ISA::rt {
 
 /// A launch is given an address for each base: these two, then the inputs', the outputs' and the constants'.
 namespace device_base {
-inline constexpr int literal = -1;  ///< no address: a number that an expression reads
+inline constexpr int literal = -1;  ///< no address: a number, which is no matrix, copy or selector
 inline constexpr int arena = 0;
 inline constexpr int status = 1;  ///< an int64 for each step that can fail
 inline constexpr int first_argument = 2;
@@ -88,5 +88,8 @@ inline device_product product_of(const graph& g, const node& n) {
   }
   return {at(0), at(1), at(2), at(3), at(4), at(5), {extents, {left, right}}};
 }
+
+/// Whether a `conv`'s weights lie as `device_preferences::features_first` asks. Its geometry is as on the host.
+inline bool has_features_first(const graph& g, const node& n) { return g.attribute(n, n.attributes.count - 1) != 0; }
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include <quiver/ops/conv.hpp>
 #include <quiver/ops/image.hpp>
 #include <quiver/plan/passes.hpp>
 #include <quiver/plan/replan.hpp>
@@ -45,9 +47,43 @@ inline void unpack_filter(graph& g, id current, bool features_first) {
   become_transposition(g, current, w, axes);
 }
 
+/// Whether a node puts zeros round an image that has pixels, and along no other axis.
+inline bool pads_with_zeros(const graph& g, const node& n, const ops::conv_geometry& padded) {
+  if (n.op != opcode::pad || n.ordered) return false;
+  const node& fill = g.producer(g.input(n, 1));
+  const shape& image = g.input_type(n, 0).shape;
+  if (fill.op != opcode::constant || g.attribute(fill, 0) != 0 || image.size() == 0) return false;
+  for (int axis = 0; axis < image.rank; ++axis) {
+    const bool spatial = axis == image.rank - 2 || (axis == image.rank - 3 && padded.height > 1);
+    const bool constant = static_cast<pad_mode>(g.attribute(n, (3 * axis) + 2)) == pad_mode::constant;
+    if (image[axis] != g.output_type(n).shape[axis] && !(spatial && constant)) return false;
+  }
+  return true;
+}
+
+/// Takes back the padded copy that a narrow convolution reads on the host, and records the order of its weights.
+inline void unpack_conv(graph& g, node& n, bool features_first) {
+  auto geometry = ops::geometry_of<ops::conv_geometry>(g, n);
+  const node& padding = g.producer(g.input(n, 0));
+  if (const int across = g.output_type(n).shape.rank - 2; pads_with_zeros(g, padding, geometry)) {
+    const auto take = [&](int axis, index& extent, index& before, index& after) {
+      before += g.attribute(padding, 3 * axis);
+      after += g.attribute(padding, (3 * axis) + 1);
+      extent = g.input_type(padding, 0).shape[axis];
+    };
+    take(across, geometry.width, geometry.pad_left, geometry.pad_right);
+    if (geometry.height > 1) take(across - 1, geometry.height, geometry.pad_top, geometry.pad_bottom);
+    g.operands[n.inputs.first] = g.input(padding, 0);
+  }
+  table<index> attributes = ops::attributes_of(geometry);
+  attributes.push(features_first ? 1 : 0);
+  n.attributes = g.attributes.append(attributes);
+}
+
 inline void unpack(graph& g, const device_preferences& preferences) {
   for (const id current : g.order) {
     if (g.nodes[current].op == opcode::matmul) unpack_product(g, g.nodes[current]);
+    if (g.nodes[current].op == opcode::conv) unpack_conv(g, g.nodes[current], preferences.features_first);
     if (g.nodes[current].op == opcode::pack_conv) unpack_filter(g, current, preferences.features_first);
   }
   schedule(g);
@@ -140,7 +176,7 @@ class device_step_writer {
     if (!copies && (s.kind != step_kind::compute || n.op == opcode::blank)) return {};
     device_step made{copies ? device_action::copy : device_action::compute, &n, operand(p_.endpoints[s.outputs.first])};
     if (made.output.type.shape.size() == 0) return {};
-    const int own = copies || n.program.count == 0 ? s.inputs.count : n.op == opcode::map ? 0 : 2;
+    const int own = copies ? 1 : n.op == opcode::matmul || n.op == opcode::conv ? 2 : 0;
     for (int k = 0; k < s.inputs.count; ++k) made.inputs.push_back(operand(p_.endpoints[s.inputs.first + k], k >= own));
     if (!copies && n.traits.fallible) made.status = add_status(n);
     return made;

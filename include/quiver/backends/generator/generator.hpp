@@ -1,11 +1,20 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <map>
 #include <string>
 #include <vector>
 
+#include <quiver/backends/generator/attention.hpp>
+#include <quiver/backends/generator/elementwise.hpp>
 #include <quiver/backends/generator/launch.hpp>
+#include <quiver/backends/generator/movement.hpp>
+#include <quiver/backends/generator/preamble.hpp>
+#include <quiver/backends/generator/product.hpp>
+#include <quiver/backends/generator/reduction.hpp>
+#include <quiver/backends/generator/windows.hpp>
 #include <quiver/ir/graph.hpp>
 #include <quiver/runtime/device_plan.hpp>
 
@@ -15,16 +24,48 @@ namespace quiver::detail::inline QUIVER_ISA::generator {
 
 /// Why it has no kernel for a node, or null: an answer for `device_driver::lacks`. Branches and loops are the back
 /// end's business, and it has nothing against them.
-const char* lacks(const dialect& target, const graph& g, const node& n);
+inline const char* lacks(const dialect& target, const graph& g, const node& n) {
+  if (n.op == opcode::branch || n.op == opcode::loop || n.op == opcode::blank) return nullptr;
+  constexpr std::array written{opcode::map,       opcode::reduce, opcode::matmul, opcode::conv,    opcode::normalize,
+                               opcode::attention, opcode::pool,   opcode::gather, opcode::get_row, opcode::set_row};
+  if (!ops::is_movement(n.op) && std::ranges::count(written, n.op) == 0) return "it has no kernel for this primitive";
+  ids values{g.operands[n.inputs]};
+  values.push(n.outputs.first);
+  for (const id value : values) {
+    const tensor_type& type = g.type(value).tensor;
+    if (type.shape.bounded()) return "it takes no bounded extents";
+    if (type.dtype == dtype::float64 && !target.has_float64) return "it has no float64";
+  }
+  if (n.op == opcode::gather && (g.attribute(n, 1) == 0 || g.output_type(n).shape.size() == 0))
+    return "it cannot check positions in an empty tensor";
+  return nullptr;
+}
 
 /// For a step that computes or copies; `g` is its plan's. They must run in order. There may be none.
-std::vector<launch> launches_of(const dialect& target, const graph& g, const rt::device_step& step);
+inline std::vector<launch> launches_of(const dialect& target, const graph& g, const rt::device_step& step) {
+  const kernel_writer w{target, g, step};
+  if (step.kind == rt::device_action::copy) return {copy(w)};
+  if (step.status) return {gather(w, *step.status)};
+  switch (step.n->op) {
+    case opcode::map: return {map(w)};
+    case opcode::reduce: return {reduce(w)};
+    case opcode::matmul: return {matmul(w)};
+    case opcode::conv: return {conv(w)};
+    case opcode::normalize: return {normalize(w)};
+    case opcode::attention: return {attention(w)};
+    case opcode::pool: return {pool(w)};
+    case opcode::concat: return concat(w);
+    case opcode::pad: return {pad(w)};
+    case opcode::get_row: return {get_row(w)};
+    case opcode::set_row: return {set_row(w)};
+    default: return {strided_copy(w)};
+  }
+}
 
 /// Applies the epilogue of a `matmul` or a `conv` that has one, to the sums that a library has left in its output.
-launch epilogue_of(const dialect& target, const graph& g, const rt::device_step& step);
-
-/// What every kernel needs before it.
-std::string preamble(const dialect& target);
+inline launch epilogue_of(const dialect& target, const graph& g, const rt::device_step& step) {
+  return epilogue({target, g, step});
+}
 
 /// The distinct kernels of a plan, as one text to compile.
 class source {

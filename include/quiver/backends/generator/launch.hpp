@@ -23,7 +23,7 @@ struct dialect {
   int compute_units = 64;         ///< how many blocks it takes to give each part of the device one
   int max_threads = 1024;         ///< in a block
   index shared_bytes = 48 << 10;  ///< for a block
-  int max_operands = 500;         ///< of a kernel
+  int max_operands = 500;         ///< of a kernel: at least 64
   bool has_float64 = true;
   /// Above 0 for a processor, whose threads take turns: how many floats its vectors hold.
   int vector_lanes = 0;
@@ -32,7 +32,10 @@ struct dialect {
 /// A kernel's text depends on extents and types, but not on places, so like nodes have the same one.
 struct kernel {
   std::string name;  ///< made from the text, and `extern "C"`
-  std::string text;  ///< one function, which needs the preamble. Its shared memory is static
+  /// One function, which needs the preamble. Its first line has all that comes before the name. It knows its place only
+  /// by the macros `BLOCK` and `THREAD`, and `APART` marks the pointers that overlap nothing written.
+  std::string text;
+  index shared_bytes = 0;  ///< all static. If there are none, it has no barrier
 };
 
 /// A grid of one dimension.
