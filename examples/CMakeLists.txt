@@ -11,3 +11,10 @@ foreach(name IN LISTS names)
   set_property(TARGET example_${name} PROPERTY COMPILE_DEFINITIONS
                "QUIVER_EXAMPLE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/${name}\"")
 endforeach()
+
+get_target_property(kind example_quiver TYPE)
+foreach(back_end IN ITEMS quiver::opencl quiver::cuda quiver::onednn)
+  if(TARGET ${back_end} AND kind STREQUAL EXECUTABLE)
+    target_link_libraries(example_quiver PRIVATE ${back_end})
+  endif()
+endforeach()

@@ -48,8 +48,9 @@ auto in_notation(const request& asked, const Arguments&... arguments) {
 
 std::string stage_of(const request& asked, const rt::model& model, const given_inputs& inputs) {
   const std::vector<std::string> names = stage_names();
+  const bool is_plain = asked.place == request{}.place && asked.plan.empty() && asked.delegate.empty();
   const auto stage = asked.stage.empty()
-                         ? rt::stage::arrows
+                         ? (is_plain ? rt::stage::arrows : rt::stage::placement)
                          : static_cast<rt::stage>(std::ranges::find(names, asked.stage) - names.begin() - 1);
   const std::vector<qv::tensor_type> none;
   if (stage == rt::stage::verified) return in_notation(asked, model, none, stage).value();
@@ -57,7 +58,8 @@ std::string stage_of(const request& asked, const rt::model& model, const given_i
   const auto shown = in_notation(asked, model, types, stage);
   if (!shown) fail("{}{}", shown.error().message(), inputs.guesses());
   if (asked.dot || asked.mermaid) return *shown;
-  return fmt::format("plan for {}, on the cpu{}\n{}", fmt::join(types, ", "), one_line(inputs.guesses()), *shown);
+  return fmt::format("plan for {}{}{}\n{}", fmt::join(types, ", "), is_plain ? ", on the cpu" : "",
+                     one_line(inputs.guesses()), *shown);
 }
 
 }  // namespace

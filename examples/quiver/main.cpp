@@ -9,10 +9,13 @@
 #include <exception>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
+
+#include <quiver/runtime/execution_plan.hpp>
 
 #include "request.hpp"
 #include "terminal.hpp"
@@ -31,6 +34,31 @@ std::vector<std::int64_t> extents_in(const std::string& text) {
     next = stop;
   }
   return extents;
+}
+
+/// The value of an enumeration, up to `last`, that has this name in any letter case.
+template <class Enum>
+Enum choice_in(const std::string& word, const char* flag, Enum last) {
+  std::string known;
+  for (int number = 1; number <= static_cast<int>(last); ++number) {
+    const std::string_view name = quiver::name_of(static_cast<Enum>(number));
+    if (quiver::detail::rt::in_lower_case(word) == name) return static_cast<Enum>(number);
+    known.append(known.empty() ? "" : ", ").append(name);
+  }
+  throw CLI::ValidationError{flag, word + " is not one of " + known};
+}
+
+/// `opencl`, or `opencl:1`.
+void take_device(const std::string& word, request& asked) {
+  const auto colon = word.find(':');
+  const quiver::device kind = asked.place.device =
+      choice_in(word.substr(0, colon), "--device", quiver::device::automatic);
+  if (colon == std::string::npos) return;
+  const char* const end = word.data() + word.size();
+  const auto [stop, failure] = std::from_chars(word.data() + colon + 1, end, asked.device_number);
+  if (failure != std::errc{} || stop != end || asked.device_number < 0 || kind == quiver::device::cpu ||
+      kind == quiver::device::automatic)
+    throw CLI::ValidationError{"--device", word + " is not like opencl:1"};
 }
 
 /// Adds an option that takes `NAME=VALUE` any number of times.
@@ -58,8 +86,23 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, request
   command.add_option("--threads", asked.threads, "How many threads a run may use")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
-  command.add_option("--device", "Where it runs")->check(CLI::IsMember({"cpu"}));
-  command.add_option("--precision", "Of its arithmetic on float32 tensors")->check(CLI::IsMember({"fp32"}));
+  command
+      .add_option_function<std::string>(
+          "--device", [&asked](const std::string& word) { take_device(word, asked); },
+          "Where it runs: cpu, opencl, cuda or auto. opencl:1 is the second of those that `devices` lists")
+      ->type_name("DEVICE");
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&asked](const std::string& word) {
+            asked.place.precision = choice_in(word, "--precision", quiver::precision::bf16);
+          },
+          "How float32 weights and activations may be stored: fp32, fp16 or bf16")
+      ->type_name("PRECISION");
+  command.add_option("--plan", asked.plan, "An execution plan, which overrides those two for some nodes")
+      ->type_name("PLAN.json");
+  command.add_option("--delegate", asked.delegate, "A library that is offered the CPU's nodes")
+      ->check(CLI::IsMember({"onednn"}, CLI::ignore_case));
   command.add_flag("--op-by-op", asked.op_by_op, "Run each node alone, with no passes");
   return command;
 }
@@ -109,12 +152,20 @@ int main(int argc, char** argv) try {
   generating.add_option("--namespace", asked.space, "By default, the header's name")->type_name("NAME");
   generating.add_flag("--embed", asked.embed, "Put the weights into the program that includes the header");
 
+  const CLI::App& listing =
+      *app.add_subcommand("devices", "List the hardware and the libraries that models can run on");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& misuse) {
     return app.exit(misuse) == 0 ? 0 : 2;
   }
-  (running ? run : timing ? benchmark : checking ? check : generating ? generate : inspect)(asked);
+  (running      ? run
+   : timing     ? benchmark
+   : checking   ? check
+   : generating ? generate
+   : listing    ? list_devices
+                : inspect)(asked);
   if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
 } catch (const std::exception& failure) {
   static_cast<void>(std::fflush(stdout));

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <quiver/core/placement.hpp>
+
 /// What the command line asks for.
 struct request {
   std::filesystem::path model;
@@ -18,6 +20,10 @@ struct request {
   std::string space;
   std::vector<std::string> folders;
   std::string stage;
+  quiver::placement place{quiver::device::cpu, quiver::precision::fp32};
+  int device_number = 0;
+  std::filesystem::path plan;
+  std::string delegate;
   double seconds = 1;
   int threads = 1;
   bool op_by_op = false;
@@ -29,7 +35,7 @@ struct request {
 
 /// The names that `--stage` takes: the graph as it was loaded, and then the stages of scheduling in order.
 inline std::vector<std::string> stage_names() {
-  return {"loaded", "verified", "inferred", "optimised", "kernels", "subgraphs", "arrows", "memory"};
+  return {"loaded", "verified", "inferred", "placement", "optimised", "kernels", "subgraphs", "arrows", "memory"};
 }
 
 // The commands. Each throws if it fails.
@@ -38,4 +44,5 @@ void run(const request& asked);
 void benchmark(const request& asked);
 void check(const request& asked);
 void inspect(const request& asked);
+void list_devices(const request& asked);
 void generate(const request& asked);

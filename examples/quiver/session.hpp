@@ -8,6 +8,7 @@
 #include <quiver/core/format.hpp>
 #include <quiver/onnx.hpp>
 
+#include "hardware.hpp"
 #include "request.hpp"
 
 namespace qv = quiver;
@@ -24,17 +25,16 @@ class session {
   const rt::registry operators = qv::onnx_operators();
 
   explicit session(const request& asked)
-      : op_by_op_(asked.op_by_op), workers_(asked.threads > 1 ? std::make_unique<qv::pool>(asked.threads) : nullptr) {}
+      : settings_(options_for(asked)),
+        workers_(asked.threads > 1 ? std::make_unique<qv::pool>(asked.threads) : nullptr) {}
 
-  [[nodiscard]] rt::model compile(const rt::graph& net) const {
-    return qv::compile(net, operators, {.op_by_op = op_by_op_}).value();
-  }
+  [[nodiscard]] rt::model compile(const rt::graph& net) const { return qv::compile(net, operators, settings_).value(); }
 
   [[nodiscard]] rt::instance instantiate(const rt::model& model) const {
     return workers_ ? model.instantiate(qv::dynamic_parallel{*workers_}) : model.instantiate();
   }
 
  private:
-  bool op_by_op_;
+  rt::options settings_;
   std::unique_ptr<qv::pool> workers_;
 };

@@ -75,6 +75,18 @@ class builder {
     return detail::add_callable(*owner_, where, detail::mark(std::move(kernel)));
   }
 
+  /// Gives what `body()` does, and asks that the nodes which it adds run so: `g.on({qv::device::cuda}, [&] { ... })`.
+  auto on(placement where, const auto& body) {
+    struct restorer {  // NOLINT(*-special-member-functions)
+      placement& now;  // NOLINT(*-ref-data-members)
+      placement before = now;
+      ~restorer() { now = before; }
+    };
+    const restorer scope{owner_->placed()};
+    scope.now = where.within(scope.before);
+    return body();
+  }
+
   // Lists. A negative position counts from the end.
 
   value list(const values& items = {}, location where = {}) {

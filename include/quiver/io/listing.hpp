@@ -20,7 +20,8 @@ inline std::string line_of(const outline& whole, const outline::entry& entry) {
     const auto handle = [&](int before) { return whole.entries[before].handle; };
     line += fmt::format(" after {}", fmt::join(entry.waits | ranges::views::transform(handle), ", "));
   }
-  return entry.origin.empty() ? line : fmt::format("{}  # {}", line, entry.origin);
+  if (!entry.origin.empty()) line += "  # " + entry.origin;
+  return entry.place.empty() ? line : fmt::format("{}{}{}", line, entry.origin.empty() ? "  # " : ", ", entry.place);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): by nesting, not by length

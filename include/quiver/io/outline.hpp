@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <quiver/core/platform.hpp>
@@ -21,6 +22,8 @@ struct outline {
     std::vector<int> sources{};  ///< the entries that its data arrows come from
     std::vector<int> waits{};    ///< and its control arrows
     rows sections{};             ///< those of a branch or a loop
+    std::string place{};         ///< where it runs, and why
+    std::string_view colour{};   ///< of its box, as `#rrggbb`; or none
   };
 
   /// A region.

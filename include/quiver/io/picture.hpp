@@ -20,6 +20,7 @@ struct dot_notation {
   static constexpr std::string_view closing = "}\n";
   static constexpr std::string_view caption = "label=\"{}\"";
   static constexpr std::string_view box = "n{} [label=\"{}\"]";
+  static constexpr std::string_view fill = "n{} [style=filled, fillcolor=\"{}\"]";
   static constexpr std::string_view open_frame = "subgraph cluster_{} {{ label=\"{}\"";
   static constexpr std::string_view close_frame = "}";
   static constexpr std::string_view data_arrow = "n{} -> n{}";
@@ -43,6 +44,7 @@ struct mermaid_notation {
   static constexpr std::string_view closing{};
   static constexpr std::string_view caption = "caption>\"{}\"]";
   static constexpr std::string_view box = "n{}[\"{}\"]";
+  static constexpr std::string_view fill = "style n{} fill:{},color:#000";
   static constexpr std::string_view open_frame = "subgraph region{} [\"{}\"]";
   static constexpr std::string_view close_frame = "end";
   static constexpr std::string_view data_arrow = "n{} --> n{}";
@@ -94,6 +96,7 @@ class picture_writer {
         const outline::entry& entry = whole_.entries[number];
         draw(entry.sections, depth + 1);
         add(depth + 1, fmt::format(Notation::box, number, label_of(entry)));
+        if (!entry.colour.empty()) add(depth + 1, fmt::format(Notation::fill, number, entry.colour));
         for (const int from : std::set(entry.sources.begin(), entry.sources.end())) {
           arrows_ += fmt::format("  {}\n", fmt::format(Notation::data_arrow, from, number));
         }
@@ -112,13 +115,16 @@ class picture_writer {
       if (!line.empty()) label.append(label.empty() ? "" : Notation::line_break).append(Notation::escape(line));
     };
     add_line(entry.results);
-    std::string_view rest = entry.formula;
-    for (std::size_t space = rest.find(' ', width); space != std::string_view::npos; space = rest.find(' ', width)) {
-      add_line(rest.substr(0, space));
-      rest.remove_prefix(space + 1);
-    }
-    add_line(rest);
+    const auto wrap = [&](std::string_view rest) {
+      for (std::size_t space = rest.find(' ', width); space != std::string_view::npos; space = rest.find(' ', width)) {
+        add_line(rest.substr(0, space));
+        rest.remove_prefix(space + 1);
+      }
+      add_line(rest);
+    };
+    wrap(entry.formula);
     add_line(entry.origin);
+    wrap(entry.place);
     return label;
   }
 

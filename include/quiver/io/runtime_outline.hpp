@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,7 +26,8 @@ namespace quiver::inline QUIVER_ISA::runtime {
 enum class stage : std::uint8_t {
   verified,   ///< each function, pruned and sorted
   inferred,   ///< each subgraph's primitives, with their types
-  optimised,  ///< the same, after folding and fusion
+  placement,  ///< the same after folding, each with where it runs and why
+  optimised,  ///< the host's and each device's, after fusion
   kernels,    ///< each choice from the registry
   subgraphs,  ///< the nodes of each, and what ends it
   arrows,     ///< each subgraph's steps, and the places that their values come from and go to
@@ -172,22 +176,61 @@ inline outline outline_memory(const plan& p) {
   return outline_lines(spell_footprint(p.bytes), "buffers", lines);
 }
 
-inline outline outline_stage(const subgraph_record& part, runtime::stage shown) {
-  switch (shown) {
-    case runtime::stage::inferred: return outline_graph(part.inferred);
-    case runtime::stage::optimised: return outline_live(part.planned);
-    case runtime::stage::kernels: return outline_kernels(part);
-    case runtime::stage::subgraphs: return outline_members(part);
-    case runtime::stage::memory: return outline_memory(part.planned);
-    default: return outline_plan(part.planned);
-  }
-}
-
 /// For text that has its own quotes.
 inline std::string printable_but_quotes(const std::string& words) {
   std::string line = printable(words);
   for (std::size_t at = 0; (at = line.find("\\\"", at)) != std::string::npos; ++at) line.erase(at, 1);
   return line;
+}
+
+/// Grey for the host, and a hue for each other site; a stronger one for reduced precision.
+inline std::string_view colour_of(const node_place& place) {
+  using shades = std::array<std::string_view, 2>;
+  constexpr std::array<shades, 5> palette{{{"#eeeeee", "#ffe9a8"},
+                                           {"#cfe5fb", "#8fc1f2"},
+                                           {"#d3f0cf", "#96d98d"},
+                                           {"#f9d9c2", "#f2ad7c"},
+                                           {"#e6d5f5", "#c5a0e8"}}};
+  const auto hue = static_cast<std::size_t>(place.number == 0 ? 0 : 1 + ((place.number - 1) % 4));
+  return palette[hue][place.stored == precision::fp32 ? 0 : 1];
+}
+
+/// What is computed once is left out.
+inline outline outline_places(const subgraph_record& part) {
+  outline out = outline_live(part.placed);
+  out.sections[model_region].entries.clear();
+  for (outline::entry& entry : out.entries) {
+    std::erase_if(entry.sources, [&](int source) { return part.placed.nodes[source].region == model_region; });
+  }
+  std::map<std::string, int> counts;
+  for (int number = 0; const node_place& place : part.places) {
+    outline::entry& entry = out.entries[number++];
+    if (place.site.empty()) continue;
+    const std::string site =
+        printable(place.site) +
+        (place.stored == precision::fp32 ? "" : fmt::format(" in {}", quiver::name_of(place.stored)));
+    entry.place = fmt::format("on {}: {}", site, printable_but_quotes(place.reason));
+    entry.colour = colour_of(place);
+    ++counts[site];
+  }
+  for (const auto& [site, count] : counts)
+    out.caption += fmt::format("{}{} on {}", out.caption.empty() ? "" : ", ", count, site);
+  return out;
+}
+
+inline outline outline_plan_stage(const plan& p, runtime::stage shown) {
+  if (shown == runtime::stage::optimised) return outline_live(p);
+  return shown == runtime::stage::memory ? outline_memory(p) : outline_plan(p);
+}
+
+inline outline outline_stage(const subgraph_record& part, runtime::stage shown) {
+  switch (shown) {
+    case runtime::stage::inferred: return outline_graph(part.inferred);
+    case runtime::stage::placement: return outline_places(part);
+    case runtime::stage::kernels: return outline_kernels(part);
+    case runtime::stage::subgraphs: return outline_members(part);
+    default: return outline_plan_stage(part.planned, shown);
+  }
 }
 
 inline outline outline_survey(const survey& found, runtime::stage shown) {
@@ -199,6 +242,9 @@ inline outline outline_survey(const survey& found, runtime::stage shown) {
     all.add(fmt::format("subgraph {} of {:?}: {} node{}, up to {}", k++, part.function, part.nodes.size(),
                         part.nodes.size() == 1 ? "" : "s", printable_but_quotes(part.ending)),
             outline_stage(part, shown));
+    if (shown != runtime::stage::optimised && shown < runtime::stage::arrows) continue;
+    for (int number = 0; const auto& [site, planned] : part.offloaded)
+      all.add(fmt::format("part {} of subgraph {}, on {}", number++, k - 1, site), outline_plan_stage(planned, shown));
   }
   return std::move(all).take();
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <quiver/ir/graph.hpp>
-#include <quiver/runtime/datum.hpp>
+#include <quiver/runtime/twins.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
@@ -27,6 +27,10 @@ struct boundary {
     int slot = 0;
     datum value;
   };
+  struct twinning {
+    int slot = 0;
+    device_ptr on;
+  };
   struct passed_on {
     int from = 0;
     int to = 0;
@@ -35,10 +39,14 @@ struct boundary {
   // The plan is right only for these types, and these elements.
   std::vector<scalar_port> scalars_in;
   std::vector<tensor_port> tensors_in;
+  std::vector<tensor_port> device_in;  ///< that the plan may read as datums, wherever they are
   std::vector<fixed_value> pinned;
+
+  std::vector<twinning> twinned;  ///< inputs for a device, which later subgraphs may read too
 
   std::vector<scalar_port> scalars_out;
   std::vector<tensor_port> tensors_out;
+  std::vector<tensor_port> device_out;  ///< that the plan writes as datums
   std::vector<fixed_value> constants_out;
   std::vector<passed_on> passed;
   std::vector<int> released;
@@ -50,7 +58,7 @@ struct boundary {
   /// Whether only scalars cross it, and any of their values will do.
   [[nodiscard]] bool only_scalars() const {
     return tensors_in.empty() && pinned.empty() && tensors_out.empty() && constants_out.empty() && passed.empty() &&
-           released.empty();
+           released.empty() && device_in.empty();
   }
 
   [[nodiscard]] bool fits(const datum* slots) const {
@@ -60,16 +68,27 @@ struct boundary {
         return false;
     }
     for (const tensor_port& port : tensors_in) {
-      if (!datum_access::has_type(slots[port.slot], port.type)) return false;
+      if (!has_type(slots[port.slot], port.type)) return false;
+    }
+    for (const tensor_port& port : device_in) {
+      if (!has_type(slots[port.slot], port.type)) return false;
     }
     for (const auto& [slot, value] : pinned) {
-      const tensor_type type = value.type();
-      if (!datum_access::has_type(slots[slot], type)) return false;
-      const auto bytes = static_cast<std::size_t>(type.bytes());
-      if (bytes > 0 && (slots[slot].data() == nullptr || std::memcmp(slots[slot].data(), value.data(), bytes) != 0))
-        return false;
+      if (!has_type(slots[slot], value.type()) || !has_value(slots[slot], value)) return false;
     }
     return true;
+  }
+
+ private:
+  /// A plan is right wherever its tensors are.
+  static bool has_type(const datum& one, const tensor_type& type) {
+    return datum_access::has_type(one, type) || (one.kind() == datum_kind::device_tensor && one.type() == type);
+  }
+
+  static bool has_value(const datum& one, const datum& value) {
+    if (one.kind() == datum_kind::device_tensor) return has_elements(one, value);
+    const auto bytes = static_cast<std::size_t>(value.type().bytes());
+    return bytes == 0 || (one.data() != nullptr && std::memcmp(one.data(), value.data(), bytes) == 0);
   }
 };
 

@@ -48,6 +48,8 @@ struct device_address {
 /// A plan that a device has built. Its driver outlives it, and its launches may still be queued when it goes.
 class device_program {
  public:
+  index workspace_bytes = 0;  ///< that it needs in the arena, after the plan's own
+
   device_program() = default;
   device_program(const device_program&) = delete;
   device_program(device_program&&) = delete;

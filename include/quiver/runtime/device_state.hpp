@@ -102,6 +102,7 @@ class device_state {
   /// It fills in the arena's address.
   result<> launch(device_program& program, std::span<device_address> bases, index arena_bytes) {
     const std::scoped_lock turn{guard_};
+    arena_bytes += program.workspace_bytes;
     if (arena_bytes > arena_.bytes) {
       free(std::exchange(arena_, {}));
       const result<block> larger = grow(memory_manager::bytes_of(memory_manager::class_for(arena_bytes)));

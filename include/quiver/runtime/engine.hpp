@@ -85,6 +85,14 @@ class engine {
   virtual memory_manager& memory() = 0;
 };
 
+/// Where a node runs, in words.
+struct node_place {
+  int number = 0;    ///< the host's is 0
+  std::string site;  ///< empty for a node that does not run, such as an input or a constant
+  precision stored = precision::fp32;
+  std::string reason;
+};
+
 /// One subgraph, at each stage of its scheduling.
 struct subgraph_record {
   std::string function;
@@ -92,7 +100,10 @@ struct subgraph_record {
   std::string ending;              ///< what comes after it
   graph inferred;
   std::vector<std::pair<std::string, runtime::kernel_key>> kernels;  ///< for each choice, with its node's name
-  plan planned;
+  graph placed;
+  std::vector<node_place> places;                       ///< for each node of that
+  plan planned;                                         ///< for the host
+  std::vector<std::pair<std::string, plan>> offloaded;  ///< for each device's part, with the device's name
 };
 
 /// All that can be scheduled for some inputs' types. It refers to its model's names.

@@ -25,6 +25,12 @@ constexpr bool fits_pattern(std::string_view name, std::string_view pattern) {
   }
 }
 
+inline std::string in_lower_case(std::string_view words) {
+  std::string lower{words};
+  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return lower;
+}
+
 }  // namespace quiver::detail::inline QUIVER_ISA::rt
 
 namespace quiver::inline QUIVER_ISA::runtime {
@@ -35,13 +41,10 @@ struct execution_plan {
     std::string name;  ///< a node's; one that has none goes by its operator's
     placement place{};
     bool is_pattern = false;  ///< each `*` in the name then stands for any text
-
-    [[nodiscard]] bool matches(std::string_view node) const {
-      return is_pattern ? detail::rt::fits_pattern(node, name) : node == name;
-    }
   };
 
-  /// A later one overrides an earlier. `compile` fails if one matches no node.
+  /// A later one overrides an earlier. Letter case counts only if some node matches in that case, and `compile` fails
+  /// if one matches no node at all.
   std::vector<rule> rules;
 };
 

@@ -62,7 +62,20 @@ class folder {
     return kernels_.whole.folded.find(recipe_for(g, value), g.type(value).tensor, [&] { return evaluate(g, value); });
   }
 
-  /// Its key in that pool.
+  /// The same, on a device. The host keeps no copy.
+  result<datum> share_on(const device_ptr& where, const graph& g, id value) {
+    recipe key = recipe_for(g, value);
+    key.add(where->serial);
+    return kernels_.whole.on_devices.find(key, g.type(value).tensor, [&] {
+      const result<datum> here = evaluate(g, value);
+      return here ? uploaded(nullptr, here->view(), where, true) : here;
+    });
+  }
+
+  /// So that it can be used for another graph.
+  void forget() { known_.clear(), recipes_.clear(); }
+
+  /// A value's key in the pool.
   recipe recipe_for(const graph& g, id value) {
     for (const id one : unsettled_sources(g, value, [&](id one) { return recipes_.contains(one); }))
       recipes_[one] = recipe_of(g, g.producer(one));

@@ -134,6 +134,7 @@ class forecast {
     }
     for (const auto& [slot, type] : part.scalars_out) slots[slot] = hollow({type, {}});
     for (const auto& [slot, type, extends] : part.tensors_out) slots[slot] = hollow(type);
+    for (const auto& [slot, type, extends] : part.device_out) slots[slot] = hollow(type);
     for (const auto& [slot, value] : part.constants_out) slots[slot] = value;
     for (const auto& [from, to] : part.passed) slots[to] = slots[from];
   }

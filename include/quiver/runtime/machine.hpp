@@ -158,7 +158,9 @@ class machine {
     return enter(own.regions[1]);
   }
 
-  QUIVER_NOINLINE const entrance* choose(const datum& selector, const command& owner) {
+  QUIVER_NOINLINE const entrance* choose(datum selector, const command& owner) {
+    if (selector.kind() == datum_kind::device_tensor && !now_.check(fetch_tensor(selector, now_.memory)))
+      return nullptr;
     result<int> found = case_for(selector, owner.by_number, std::ssize(owner.regions));
     return now_.check(found) ? &owner.regions[static_cast<std::size_t>(*found)] : nullptr;
   }

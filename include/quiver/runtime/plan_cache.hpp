@@ -13,6 +13,7 @@
 #include <quiver/ops/image.hpp>
 #include <quiver/plan/passes.hpp>
 #include <quiver/plan/replan.hpp>
+#include <quiver/runtime/dispatch.hpp>
 #include <quiver/runtime/linker.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
@@ -38,12 +39,18 @@ inline void generalise_packing(graph& g) {
   }
 }
 
-/// The passes that a static graph gets, or for op-by-op mode only those that make steps.
-inline plan plan_for(graph g, execution mode, bool optimise) {
+/// The passes that suit any hardware. Op-by-op mode has only those that make steps.
+inline plan begin_plan(graph g, bool optimise) {
   plan p;
   static_cast<graph&>(p) = std::move(g);
+  run_stages(p, 0, optimise ? rewriting : 1);
+  return p;
+}
+
+/// The rest of them, for the host.
+inline plan finish_plan(plan p, execution mode, bool optimise) {
   p.mode.interpreted = mode.interpreted = true;
-  run_stages(p, 0, optimise ? writing_steps : 1);
+  if (optimise) run_stages(p, rewriting, writing_steps);
   generalise_packing(p);
   run_stages(p, writing_steps, stages.size());
   return mode.kind == strategy::serial || p.failed() ? std::move(p) : replan(std::move(p), mode);
@@ -88,8 +95,11 @@ class plan_cache {
     if (!drafted) return drafted.error();
     if (!drafted->traced) return subgraph_ptr{};
     if (records != nullptr) describe(record, f, start, *drafted);
-    record.planned = plan_for(std::move(drafted->g), how_.mode, !whole_.settings.op_by_op);
-    const plan& p = record.planned;
+    const bool optimise = !whole_.settings.op_by_op;
+    plan begun = begin_plan(std::move(drafted->g), optimise);
+    const int threads = how_.workers != nullptr ? how_.workers->threads() : 1;
+    if (result<> placed = dispatch(begun, *drafted, kernels, slots, threads); !placed) return placed.error();
+    const plan& p = record.planned = finish_plan(std::move(begun), how_.mode, optimise);
     if (p.failed()) return error{errc::invalid_graph, {p.fault.begin(), p.fault.end()}};
     result<subgraph_ptr> linked = linker{kernels, *drafted, p, how_, f.first_site + start}.run();
     if (linked && records != nullptr && !record.nodes.empty()) records->push_back(std::move(record));

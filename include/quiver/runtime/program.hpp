@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -18,7 +19,9 @@ struct program {
   runtime::options settings;
   std::deque<routine> routines{};
   int sites = 0;
+  std::vector<std::size_t> fetched_outputs{};  ///< that may be on a device, and must not stay there
   mutable constant_pool folded{};
+  mutable constant_pool on_devices{};
 };
 
 /// Chooses the kernels for one subgraph.
@@ -32,6 +35,7 @@ struct kernel_chooser {
     for (const id value : inputs) {
       if (value != none && g.type(value).kind == type_kind::numeric) types.push_back(g.type(value).tensor);
     }
+    if (wanted == device::automatic) wanted = device::cpu;
     result<const candidate*> chosen = whole.operators.choose(op, node, types, wanted, whole.settings.accept_kernel);
     if (chosen && record != nullptr) record->kernels.emplace_back(node, (*chosen)->key);
     return chosen;

@@ -14,6 +14,7 @@
 
 #include <quiver/runtime/forecast.hpp>
 #include <quiver/runtime/input_check.hpp>
+#include <quiver/runtime/wishes.hpp>
 
 // The code behind the interfaces of engine.hpp.
 
@@ -28,7 +29,8 @@ class scheduler_engine final : public engine {
       return run_error(errc::invalid_argument, "the graph gives ", main_.outputs(), " outputs, and there is room for ",
                        outputs.size());
     if (result<> fits = check_(inputs); !fits) return fits;
-    return own_.invoke(main_, inputs, outputs, {sequence});
+    if (shop_.whole.fetched_outputs.empty()) return own_.invoke(main_, inputs, outputs, {sequence});
+    return run_and_fetch(inputs, outputs, sequence);
   }
 
   result<runtime::known_types> resize(std::span<const tensor_type> inputs) override {
@@ -52,6 +54,15 @@ class scheduler_engine final : public engine {
   memory_manager& memory() override { return *shop_.memory; }
 
  private:
+  QUIVER_NOINLINE result<> run_and_fetch(std::span<datum> inputs, std::span<datum> outputs, std::int64_t sequence) {
+    result<> outcome = own_.invoke(main_, inputs, outputs, {sequence});
+    if (!outcome) return outcome;
+    for (const std::size_t k : shop_.whole.fetched_outputs) {
+      if (outcome = fetch(outputs[k], shop_.memory.get()); !outcome) return drop(outputs), outcome;
+    }
+    return outcome;
+  }
+
   result<runtime::known_types> plan_ahead(std::span<const tensor_type> inputs, bool& complete) {
     forecast::values given;
     for (const tensor_type& type : inputs) {
@@ -111,13 +122,17 @@ QUIVER_ONCE result<std::shared_ptr<const schedulable>> prepare(std::shared_ptr<c
                                                 fmt::join(missing | ranges::views::transform(in_quotes), ", "))};
   }
   if (settings.allocator == nullptr) return error{errc::invalid_argument, "the allocator is a null pointer"};
+  const result<std::vector<rule_matcher>> rules = check_wishes(*source, settings);
+  if (!rules) return rules.error();
   const auto made = std::make_shared<prepared>(std::move(source), std::move(operators), std::move(settings));
   program& whole = made->whole;
   for (const function& written : whole.source->functions) {
     result<graph> verified = verify_function(written, *whole.source, whole.operators, !whole.settings.op_by_op);
     if (!verified) return verified.error();
+    if (result<> placed = settle_wishes(*verified, *rules, whole.settings); !placed) return placed.error();
     whole.sites += whole.routines.emplace_back(written.name, *std::move(verified), whole.sites).code.size;
   }
+  whole.fetched_outputs = outputs_for_host(*whole.source, whole.settings);
   for (routine& each : whole.routines) each.link(whole.routines);
   return std::shared_ptr<const schedulable>{made};
 }

@@ -9,6 +9,7 @@
 #include <quiver/ops/elementwise.hpp>
 #include <quiver/ops/movement.hpp>
 #include <quiver/runtime/boundary.hpp>
+#include <quiver/runtime/eligibility.hpp>
 #include <quiver/runtime/knowledge.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
@@ -41,7 +42,10 @@ class specialiser {
 
   /// Adds the node at a position, and returns whether it could.
   bool add(int position) {
-    const bool sound = trace(position);
+    const id first = b.g.nodes.size;
+    bool sound = trace(position);
+    if (sound && f_.node_at(position).regions.count > 0 && has_divided_control(b.g, first, kernels_.whole.settings))
+      sound = (wait_for_data(), false);
     started_ = started_ || f_.node_at(position).op != opcode::input;
     return sound;
   }
@@ -52,7 +56,7 @@ class specialiser {
     if (f_.is_constant(value)) return fold(value) ? made_[value] : none;
     const datum& held = slots_[f_.slot_of[value]];
     if (hollow_ && held.kind() == datum_kind::absent) return met_hollow = true, wait_for_data();
-    return made_[value] = held.numeric() ? read(value, held.type()) : handle(value);
+    return made_[value] = held.typed() ? read(value, held.type()) : handle(value);
   }
 
   /// Makes an input of the function a constant.
@@ -133,7 +137,9 @@ class specialiser {
 
   bool pin(id input) {
     reading& own = readings[sources_[input]];
-    const tensor_view held = slots_[own.slot].view();
+    datum here = slots_[own.slot];
+    if (result<> fetched = fetch_tensor(here, nullptr); !fetched) return fail(std::move(fetched.error())), false;
+    const tensor_view held = here.view();
     if (held.data == nullptr && held.type.bytes() > 0) return met_hollow = true, wait_for_data(), false;
     own.pinned = datum_access::copy(nullptr, held);
     if (!own.pinned.numeric()) return fail(no_memory(nullptr, "a shape")), false;
@@ -166,6 +172,7 @@ class specialiser {
     const node& n = f_.node_at(position);
     const id first = b.g.nodes.size;
     bool sound = true;
+    b.placed() = n.placed;
     if (n.op == opcode::branch) {
       sound = branch(n, f_.code[position].size);
     } else if (n.op == opcode::loop) {

@@ -100,7 +100,12 @@ struct subgraph : boundary {
   bool fire(datum* slots, std::uintptr_t* bases, activation& now) const {
     bases[base::slots] = reinterpret_cast<std::uintptr_t>(slots);
     std::uintptr_t* next = bases + base::first_tensor;
-    for (const tensor_port& port : tensors_in) *next++ = reinterpret_cast<std::uintptr_t>(slots[port.slot].data());
+    for (const tensor_port& port : tensors_in) {
+      datum& input = slots[port.slot];
+      if (input.kind() == datum_kind::device_tensor && !bring_home(input, now)) [[unlikely]]
+        return false;
+      *next++ = reinterpret_cast<std::uintptr_t>(input.data());
+    }
     for (const scalar_port& port : scalars_out) datum_access::become_scalar(slots[port.slot], port.type);
     for (const tensor_port& port : tensors_out) {
       datum made = port.extends == none ? datum_access::tensor(now.memory, port.type)
@@ -108,7 +113,7 @@ struct subgraph : boundary {
       if (!now.keep(slots[port.slot], std::move(made), "a tensor")) return false;
       *next++ = reinterpret_cast<std::uintptr_t>(slots[port.slot].data());
     }
-    if (!(handles.empty() && !in_parallel ? fire_all(actors, now) : fire_otherwise(now))) return false;
+    if (!(handles.empty() && !in_parallel ? fire_all(actors, now) : fire_otherwise(slots, now))) return false;
     for (const auto& [slot, value] : constants_out) slots[slot] = value;
     for (const auto& [from, to] : passed) slots[to] = slots[from];
     for (const int slot : released) slots[slot].reset();
@@ -116,7 +121,14 @@ struct subgraph : boundary {
   }
 
  private:
-  QUIVER_NOINLINE bool fire_otherwise(activation& now) const {
+  QUIVER_NOINLINE static bool bring_home(datum& slot, activation& now) {
+    return now.check(add_host_twin(slot, now.memory));
+  }
+
+  QUIVER_NOINLINE bool fire_otherwise(datum* slots, activation& now) const {
+    for (const auto& [slot, on] : twinned) {
+      if (!now.check(add_device_twin(slots[slot], now.memory, on))) return false;
+    }
     const auto at = [&](index offset) {
       return pointer_to<datum>(now.bases[base::arena] + static_cast<std::uintptr_t>(offset));
     };
