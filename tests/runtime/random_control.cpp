@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
@@ -15,6 +16,7 @@
 #include <doctest/doctest.h>
 
 #include "support/runtime_graphs.hpp"
+#include "support/simulated_device.hpp"
 
 namespace {
 
@@ -45,6 +47,7 @@ struct step {
   form kind = form::add;
   int64_t number = 0;
   std::vector<step> parts{};
+  qv::device where = qv::device::unspecified;
 };
 
 step random_step(std::mt19937& bits, int depth) {
@@ -149,7 +152,7 @@ rt::value traced_loop(rt::builder& g, const step& s, rt::value x, rt::value y) {
   return raised(g.item(all, last), g.length(g.erase(all, last)) + qv::sum(g.item(all, turns / 2)));
 }
 
-rt::value traced(rt::builder& g, const step& s, rt::value x, rt::value y) {
+rt::value traced_here(rt::builder& g, const step& s, rt::value x, rt::value y) {
   const auto a = [&] { return traced(g, s.parts[0], x, y); };
   const auto b = [&](rt::value u, rt::value v) { return traced(g, s.parts[1], u, v); };
   switch (s.kind) {
@@ -177,6 +180,10 @@ rt::value traced(rt::builder& g, const step& s, rt::value x, rt::value y) {
   }
 }
 
+rt::value traced(rt::builder& g, const step& s, rt::value x, rt::value y) {
+  return g.on({s.where}, [&] { return traced_here(g, s, x, y); });
+}
+
 std::optional<numbers> expected_or_failure(const step& s, const numbers& x, const numbers& y) {
   try {
     return expected(s, x, y);
@@ -201,6 +208,30 @@ void check_forecast(rt::instance& instance, const numbers& x, const numbers& y, 
   CHECK((found && found->front().value_or(type_of(wanted)) == type_of(wanted)));
 }
 
+/// Runs each instance on a few random inputs, and returns how many of those are to fail.
+unsigned check_runs(const step& whole, std::span<rt::instance> instances, std::mt19937& bits) {
+  unsigned failures = 0;
+  for (int trial = 0; trial < 3; ++trial) {
+    std::array<numbers, 2> inputs{numbers(bits() % longest), numbers(bits() % longest)};
+    for (numbers& one : inputs) std::ranges::generate(one, [&] { return bits() % 32; });
+    const std::optional<numbers> wanted = expected_or_failure(whole, inputs[0], inputs[1]);
+    failures += wanted ? 0 : 1;
+    if (wanted && trial == 1) check_forecast(instances[0], inputs[0], inputs[1], *wanted);
+    for (rt::instance& instance : instances) check_run(instance, inputs[0], inputs[1], wanted);
+  }
+  return failures;
+}
+
+rt::graph graph_for(const step& whole) {
+  return graph_of<2>([&](rt::builder& g, rt::value x, rt::value y) { return traced(g, whole, x, y); });
+}
+
+/// Asks for a device, or none, for about a third of the steps.
+void scatter(step& s, std::mt19937& bits) {
+  if (bits() % 3 == 0) s.where = static_cast<qv::device>(1 + (bits() % 4));
+  for (step& part : s.parts) scatter(part, bits);
+}
+
 constexpr unsigned seeds = 40;
 
 TEST_CASE("random control flow agrees with plain C++, in each mode and on a pool") {
@@ -211,23 +242,43 @@ TEST_CASE("random control flow agrees with plain C++, in each mode and on a pool
     CAPTURE(seed);
     std::mt19937 bits{seed};
     const step whole = random_step(bits, 3);
-    const rt::graph net = graph_of<2>([&](rt::builder& g, rt::value x, rt::value y) { return traced(g, whole, x, y); });
+    const rt::graph net = graph_for(whole);
     const rt::model fused = qv::compile(net, kernels, {.cached_plans = seed % 4 == 0 ? 1 : 64}).value();
     const rt::model unfused = qv::compile(net, kernels, {.op_by_op = true}).value();
     std::array instances{fused.instantiate(), fused.instantiate(qv::dynamic_parallel{workers}),
                          fused.instantiate(qv::static_parallel<2>{workers}),
                          seed % 2 == 0 ? unfused.instantiate() : unfused.instantiate(qv::dynamic_parallel{workers})};
-    for (int trial = 0; trial < 3; ++trial) {
-      std::array<numbers, 2> inputs{numbers(bits() % longest), numbers(bits() % longest)};
-      for (numbers& one : inputs) std::ranges::generate(one, [&] { return bits() % 32; });
-      const std::optional<numbers> wanted = expected_or_failure(whole, inputs[0], inputs[1]);
-      failures += wanted ? 0 : 1;
-      if (wanted && trial == 1) check_forecast(instances[0], inputs[0], inputs[1], *wanted);
-      for (rt::instance& instance : instances) check_run(instance, inputs[0], inputs[1], wanted);
-    }
+    failures += check_runs(whole, instances, bits);
   }
   CHECK(failures > 0);
   CHECK(failures < seeds);
+}
+
+TEST_CASE("random control flow agrees with plain C++ when it is scattered over the host and two devices") {
+  using enum qv::detail::opcode;
+  const rt::registry kernels = rt::all_kernels();
+  qv::pool workers{3};
+  std::array<simulated::panel, 2> panels;
+  for (unsigned seed = 0; seed < 2 * seeds; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 bits{seed};
+    step whole = random_step(bits, 3);
+    if (seed % 4 != 0) scatter(whole, bits);
+    panels[1].lacking = {std::array{concat, reduce, loop, gather, matmul}[seed % 5]};
+    // The second is so fast that automatic placement uses it too.
+    const rt::options settings{.place = {seed % 2 == 0 ? qv::device::cuda : qv::device::opencl},
+                               .devices = {simulated::open(panels[0]),
+                                           simulated::open(panels[1], qv::device::opencl, {}, {1, 1e3, 1e3, 3, 1e3})},
+                               .op_by_op = seed % 7 == 6};
+    const rt::model model = qv::compile(graph_for(whole), kernels, settings).value();
+    std::array instances{model.instantiate(), model.instantiate(qv::dynamic_parallel{workers})};
+    check_runs(whole, instances, bits);
+  }
+  for (const simulated::panel& one : panels) {
+    CHECK(std::ranges::count(one.log, 'L') > 10 * seeds);
+    CHECK(one.blocks == 0);
+    CHECK(one.programs == 0);
+  }
 }
 
 }  // namespace
