@@ -7,6 +7,7 @@ target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASS
 
 set(QUIVER_TEST_FOLDERS "*" CACHE STRING "The folders of tests/ to build, as a list of patterns")
 set(QUIVER_TEST_UNITS "." CACHE STRING "The units to build in the layers' folders, as a regular expression")
+set(QUIVER_POCL_CACHE "${CMAKE_CURRENT_BINARY_DIR}/pocl" CACHE PATH "Where PoCL keeps what the tests have it compile")
 list(TRANSFORM QUIVER_TEST_FOLDERS APPEND /*.cpp OUTPUT_VARIABLE patterns)
 list(TRANSFORM QUIVER_TEST_FOLDERS APPEND /CMakeLists.txt OUTPUT_VARIABLE scripts)
 file(GLOB_RECURSE folders RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ${patterns} ${scripts})
@@ -30,7 +31,7 @@ target_precompile_headers(test_precompiled PRIVATE <algorithm> <map> <memory> <r
 # A generator with several configurations tests its first.
 string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${CMAKE_BUILD_TYPE}")
 set(layers ${folders})
-list(FILTER layers EXCLUDE REGEX "^(codegen|docs|examples|programs|must_fail|package|support)$")
+list(FILTER layers EXCLUDE REGEX "^(backends|codegen|docs|examples|programs|must_fail|package|support)$")
 # What these test is compiled in quiver::runtime, so optimising them would only slow the build.
 set_source_files_properties(io/execution_plan.cpp runtime/devices.cpp io/onnx.cpp io/onnx_operators.cpp io/onnx_products.cpp runtime/growing.cpp
                             runtime/random_control.cpp runtime/rewrites.cpp
@@ -49,6 +50,9 @@ endforeach()
 if(examples IN_LIST folders)
   add_subdirectory(examples)
   add_subdirectory(codegen) # it needs the example quiver
+endif()
+if(backends IN_LIST folders)
+  add_subdirectory(backends)
 endif()
 file(GENERATE OUTPUT cases.cmake CONTENT "${cases}" CONDITION $<CONFIG:${tested_configuration}>)
 set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES "${PROJECT_SOURCE_DIR}/.cmake/doctest-cases.cmake"

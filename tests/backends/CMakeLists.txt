@@ -1,0 +1,20 @@
+# NAME.cpp, or all of NAME/*.cpp, is the program test_NAME. That of a back end links it, or without it reports a skip.
+
+set(backends opencl cuda onednn)
+
+quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
+foreach(name IN LISTS names)
+  if(name IN_LIST backends AND NOT TARGET quiver::${name})
+    add_test(NAME backends/${name} COMMAND "${CMAKE_COMMAND}" -E echo "SKIPPED: there is no quiver::${name}")
+    set_tests_properties(backends/${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED: ")
+    continue()
+  endif()
+  quiver_add_program(test_${name} "${CMAKE_CURRENT_SOURCE_DIR}/${name}" test_main $<TARGET_NAME_IF_EXISTS:quiver::${name}>)
+  target_compile_options(test_${name} PRIVATE -O0)
+  string(APPEND cases "quiver_add_cases(backends/${name}/ [[$<TARGET_FILE:test_${name}>]])\n")
+endforeach()
+set(cases "${cases}" PARENT_SCOPE)
+
+if(TARGET test_opencl)
+  target_compile_definitions(test_opencl PRIVATE "QUIVER_POCL_CACHE=\"${QUIVER_POCL_CACHE}\"")
+endif()
