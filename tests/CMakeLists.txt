@@ -33,7 +33,7 @@ string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${
 set(layers ${folders})
 list(FILTER layers EXCLUDE REGEX "^(backends|codegen|docs|examples|programs|must_fail|package|support)$")
 # What these test is compiled in quiver::runtime, so optimising them would only slow the build.
-set_source_files_properties(io/execution_plan.cpp runtime/devices.cpp io/onnx.cpp io/onnx_operators.cpp io/onnx_products.cpp runtime/growing.cpp
+set_source_files_properties(io/execution_plan.cpp runtime/devices.cpp runtime/on_device.cpp io/onnx.cpp io/onnx_operators.cpp io/onnx_products.cpp runtime/growing.cpp
                             runtime/random_control.cpp runtime/rewrites.cpp
                             PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 foreach(layer IN LISTS layers)

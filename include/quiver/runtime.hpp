@@ -6,6 +6,7 @@
 //
 #include <quiver/actors/stream_view.hpp>
 #include <quiver/dsl/nesting.hpp>
+#include <quiver/dsl/on_device.hpp>
 #include <quiver/dsl/parallel_ranges.hpp>
 #include <quiver/dsl/runtime_builder.hpp>
 #include <quiver/dsl/runtime_model.hpp>

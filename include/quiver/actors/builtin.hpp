@@ -76,11 +76,16 @@ QUIVER_NOINLINE inline bool read_weight(const weights& source, std::string_view 
   return outcome.has_value();
 }
 
+/// One whose output is a pointer gives the whole set, to a kernel that runs in `compile`.
 template <text Key>
 struct load_weight {
   template <class Out>
   QUIVER_INLINE static bool fire(auto& frame, outputs<Out> /*output*/) {
-    return read_weight(*frame.source, Key, tensor_type_of<typename Out::type>, Out::address(frame), *frame.failed);
+    if constexpr (std::is_pointer_v<typename Out::type>) {
+      return Out::put(frame, [&] { return frame.source; }), true;
+    } else {
+      return read_weight(*frame.source, Key, tensor_type_of<typename Out::type>, Out::address(frame), *frame.failed);
+    }
   }
 };
 

@@ -67,6 +67,9 @@ class builder {
     return inner;
   }
 
+  /// A name, after that prefix.
+  [[nodiscard]] constexpr name_text qualified(std::string_view name) const { return label(prefix_.view(), name); }
+
   /// The tensor or scalar of that name, which `compile` reads.
   template <detail::numeric T>
   [[nodiscard]] constexpr value<T> weight(std::string_view name, location where = {}) const {
@@ -143,8 +146,6 @@ class builder {
               return detail::add_user_node(*owner_, make, {}, {detail::value_type_of<T>}, 0, false, {});
             })};
   }
-
-  [[nodiscard]] constexpr name_text qualified(std::string_view name) const { return label(prefix_.view(), name); }
 
   detail::tracer* owner_;
   name_text prefix_;
