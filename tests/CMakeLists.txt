@@ -7,6 +7,7 @@ target_compile_definitions(test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASS
 
 set(QUIVER_TEST_FOLDERS "*" CACHE STRING "The folders of tests/ to build, as a list of patterns")
 set(QUIVER_TEST_UNITS "." CACHE STRING "The units to build in the layers' folders, as a regular expression")
+set(QUIVER_TEST_EXAMPLES "." CACHE STRING "The examples to test, as a regular expression")
 set(QUIVER_POCL_CACHE "${CMAKE_CURRENT_BINARY_DIR}/pocl" CACHE PATH "Where PoCL keeps what the tests have it compile")
 list(TRANSFORM QUIVER_TEST_FOLDERS APPEND /*.cpp OUTPUT_VARIABLE patterns)
 list(TRANSFORM QUIVER_TEST_FOLDERS APPEND /CMakeLists.txt OUTPUT_VARIABLE scripts)
@@ -21,30 +22,52 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC test_settings)
 target_compile_options(test_main PRIVATE -O0)
 
-# Only others' headers are precompiled, so that a change to one of ours rebuilds no more than it must.
-file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-add_library(test_precompiled OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp")
-target_link_libraries(test_precompiled PRIVATE test_settings)
-target_precompile_headers(test_precompiled PRIVATE <algorithm> <map> <memory> <random> <span> <string> <vector>
-                          <Eigen/Core> <doctest/doctest.h> <fmt/format.h> <tl/expected.hpp>)
+# Defines test_precompiled_NAME, of the headers listed after `name` and some that every test includes.
+function(quiver_precompile name)
+  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+  add_library(test_precompiled_${name} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp")
+  target_link_libraries(test_precompiled_${name} PRIVATE test_settings)
+  target_precompile_headers(test_precompiled_${name} PRIVATE <algorithm> <map> <memory> <random> <span> <string> <vector>
+                            <Eigen/Core> <doctest/doctest.h> <fmt/format.h> <tl/expected.hpp> ${ARGN})
+endfunction()
+
+# A layer precompiles only those of our headers that it includes anyway, so a change rebuilds no more than it must.
+quiver_precompile(plain)
+quiver_precompile(static <quiver/quiver.hpp>)
+quiver_precompile(runtime <quiver/runtime.hpp>)
+target_compile_definitions(test_precompiled_runtime PRIVATE QUIVER_COMPILED_RUNTIME)
+target_compile_options(test_precompiled_runtime PRIVATE -O0)
+
+# What such a target tests is compiled in quiver::runtime, so optimising it would only slow the build.
+function(quiver_test_on_runtime target)
+  target_link_libraries(${target} PUBLIC test_settings quiver::runtime)
+  target_compile_options(${target} PRIVATE -O0)
+  target_precompile_headers(${target} REUSE_FROM test_precompiled_runtime)
+endfunction()
 
 # A generator with several configurations tests its first.
 string(REGEX MATCH "[^;]+" tested_configuration "${CMAKE_CONFIGURATION_TYPES};${CMAKE_BUILD_TYPE}")
 set(layers ${folders})
 list(FILTER layers EXCLUDE REGEX "^(backends|codegen|docs|examples|programs|must_fail|package|support)$")
-# What these test is compiled in quiver::runtime, so optimising them would only slow the build.
-set_source_files_properties(io/execution_plan.cpp runtime/devices.cpp runtime/on_device.cpp io/onnx.cpp io/onnx_operators.cpp io/onnx_products.cpp runtime/growing.cpp
-                            runtime/random_control.cpp runtime/rewrites.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set(on_runtime "^(runtime/|io/onnx|io/execution_plan)")
 foreach(layer IN LISTS layers)
   file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${layer}/*.cpp)
   list(FILTER sources INCLUDE REGEX "${QUIVER_TEST_UNITS}")
+  set(runtime_sources ${sources})
+  list(FILTER runtime_sources INCLUDE REGEX "${on_runtime}")
+  list(FILTER sources EXCLUDE REGEX "${on_runtime}")
   add_executable(test_${layer} ${sources})
   target_link_libraries(test_${layer} PRIVATE test_main)
-  if(sources MATCHES "runtime/|onnx")
-    target_link_libraries(test_${layer} PRIVATE quiver::runtime)
+  if(runtime_sources)
+    add_library(test_${layer}_on_runtime OBJECT ${runtime_sources})
+    quiver_test_on_runtime(test_${layer}_on_runtime)
+    target_link_libraries(test_${layer} PRIVATE test_${layer}_on_runtime)
   endif()
-  target_precompile_headers(test_${layer} REUSE_FROM test_precompiled)
+  if(layer MATCHES "^(actors|dsl|ops)$")
+    target_precompile_headers(test_${layer} REUSE_FROM test_precompiled_static)
+  elseif(sources)
+    target_precompile_headers(test_${layer} REUSE_FROM test_precompiled_plain)
+  endif()
   string(APPEND cases "quiver_add_cases(${layer}/ ${CMAKE_CROSSCOMPILING_EMULATOR} [[$<TARGET_FILE:test_${layer}>]])\n")
 endforeach()
 if(examples IN_LIST folders)

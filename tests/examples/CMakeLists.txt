@@ -9,6 +9,7 @@ set(quiver_libraries library::protozero)
 set(search_libraries library::protozero library::utf8proc)
 
 quiver_list_programs(names "${CMAKE_CURRENT_SOURCE_DIR}")
+list(FILTER names INCLUDE REGEX "${QUIVER_TEST_EXAMPLES}")
 foreach(name IN LISTS names)
   set(missing "")
   foreach(library library::cli11 library::json ${${name}_libraries})

@@ -39,7 +39,7 @@ struct boundary {
   // The plan is right only for these types, and these elements.
   std::vector<scalar_port> scalars_in;
   std::vector<tensor_port> tensors_in;
-  std::vector<tensor_port> device_in;  ///< that the plan may read as datums, wherever they are
+  std::vector<tensor_port> device_in;  ///< the others, which it reads only as datums
   std::vector<fixed_value> pinned;
 
   std::vector<twinning> twinned;  ///< inputs for a device, which later subgraphs may read too

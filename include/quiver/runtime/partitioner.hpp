@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -133,7 +133,7 @@ class partitioner final : graph_copier {
 
   id read(id input, const value_type& type) {
     arguments_.push_back({argument_of(input).slot, argument_of(input).movable && from_.type(input) == handle_type});
-    if (type.is_tensor()) tensors_in_.push_back({argument_of(input).slot, type.tensor});
+    if (type.is_tensor()) tensors_in_.push_back({*read_here_.insert(argument_of(input).slot).first, type.tensor});
     return add_input(input, type);
   }
 
@@ -211,6 +211,7 @@ class partitioner final : graph_copier {
   void redraw_boundary(const ids& results) {
     boundary& edges = source_.edges;
     edges.device_in = std::exchange(edges.tensors_in, std::move(tensors_in_));
+    std::erase_if(edges.device_in, [&](const boundary::tensor_port& port) { return read_here_.contains(port.slot); });
     edges.tensors_out.clear();
     for (int k = 0; k < results.size; ++k) {
       arguments_.push_back(
@@ -236,6 +237,7 @@ class partitioner final : graph_copier {
   std::vector<pending_check> checks_;
   std::vector<draft::argument> arguments_;
   std::vector<boundary::tensor_port> tensors_in_;
+  std::set<int> read_here_;  ///< their slots
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt
