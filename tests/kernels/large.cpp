@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <random>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -13,6 +14,8 @@
 #include <quiver/kernels/attention.hpp>
 #include <quiver/kernels/byte_packets.hpp>
 #include <quiver/kernels/large_product.hpp>
+#include <quiver/kernels/large_row.hpp>
+#include <quiver/kernels/short_pack.hpp>
 
 #include "support/products.hpp"
 
@@ -82,6 +85,76 @@ TEST_CASE("a large convolution steps round its padding, and touches nothing outs
       return ++i, std::abs(found - expected) <= 1e-6 * static_cast<double>(g.depth());
     }));
   }
+}
+
+/// A convolution of random numbers, whose weights are rounded to 16 bits as they are packed. With `simd::duo`s, so is
+/// the image.
+template <class Weight>
+struct rounded_convolution {
+  static constexpr bool paired = std::is_same_v<Weight, simd::duo>;
+  using stored = std::conditional_t<paired, bfloat16, Weight>;
+  using left = std::conditional_t<paired, Weight, float>;
+
+  conv_geometry g;
+  conv_geometry as_read = g;
+  fenced<float> x{g.height * g.width * g.channels};
+  fenced<float> w{g.depth() * g.features};
+  fenced<stored> rounded_x{std::ssize(x)};
+  fenced<Weight> packed{g.groups * packed_size(g.depth() / depth_in<Weight>, g.features / g.groups, sizeof(Weight))};
+  fenced<float> y{g.positions() * g.features};
+
+  rounded_convolution(const conv_geometry& geometry, std::mt19937& random) : g(geometry) {
+    const auto rounded = [](float one) { return static_cast<float>(static_cast<double>(stored{one})); };
+    as_read.channels /= depth_in<Weight>;
+    support::randomise<float>(x, random);
+    support::randomise<float>(w, random);
+    pack_conv_rounded(g, w.data(), packed.data());
+    std::ranges::transform(w, w.begin(), rounded);
+    std::ranges::transform(x, rounded_x.begin(), [](float one) { return stored{one}; });
+    if (paired) std::ranges::transform(x, x.begin(), rounded);
+  }
+
+  [[nodiscard]] const left* image() const {
+    return static_cast<const left*>(paired ? static_cast<const void*>(rounded_x.data()) : x.data());
+  }
+
+  void run_and_check() const {
+    std::vector<index> offsets(static_cast<std::size_t>(g.taps()));
+    for (index tap = 0; index & offset : offsets) offset = as_read.tap_offset(tap++);
+    convolve_block<left, false>(image(), as_read, {offsets.data(), g.taps(), as_read.tap_depth()}, packed.data(),
+                                {y.data(), g.features}, {0, g.positions()}, {0, g.features / g.groups});
+    CHECK(y.written_only(0, std::ssize(y)));
+    index i = 0;
+    CHECK(std::ranges::all_of(y, [&](float found) {
+      const double expected = padded_window_sum(g, x.data(), w.data(), i / g.features, i % g.features);
+      return ++i, std::abs(found - expected) <= 1e-6 * static_cast<double>(g.depth());
+    }));
+  }
+};
+
+TEST_CASE_TEMPLATE("weights of 16 bits give the sums of the rounded numbers", Weight, float16, bfloat16, simd::duo) {
+  std::mt19937 random{4};
+  const auto roll = [&](index least, index most) { return std::uniform_int_distribution<index>{least, most}(random); };
+  for (int trial = 0; trial < 20; ++trial) {
+    CAPTURE(trial);
+    const index groups = roll(1, 2);
+    const index channels = depth_in<Weight> * (trial == 0 ? deepest_piece + 1 : roll(1, 9));
+    const index features = roll(2, trial == 0 ? 3 : 70);
+    const conv_geometry g{1,          roll(3, 5), roll(5, 8), groups * channels, groups * features, roll(1, 2),
+                          roll(1, 3), roll(1, 2), roll(1, 2), roll(1, 2),        roll(1, 2),        groups,
+                          roll(0, 2), roll(0, 2), roll(0, 2), roll(0, 2)};
+    rounded_convolution<Weight>{g, random}.run_and_check();
+  }
+
+  // One row has a kernel of its own, which gives the same bits.
+  constexpr index whole = 2 * row_panels * large_layout<float>.width;
+  const rounded_convolution<Weight> one{conv_geometry::of_product(1, 70, whole + 21), random};
+  one.run_and_check();
+  const fenced<float> y{one.g.features};
+  CHECK(multiply_large_row(one.image(), one.as_read.channels, one.packed.data(), {y.data(), one.g.features},
+                           {0, one.g.features}) == whole);
+  CHECK(y.written_only(0, whole));
+  CHECK(std::ranges::equal(y.first(whole), one.y.first(whole)));
 }
 
 /// One query's result, for dense matrices, with a gain of one half.

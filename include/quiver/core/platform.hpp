@@ -33,7 +33,10 @@
 
 // Code lives in an inline namespace of this name, so that the linker never merges that of units built for different
 // processors.
-#if defined(__AVX512VNNI__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#if defined(__AVX512BF16__) && defined(__AVX512VNNI__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#define QUIVER_ISA avx512_with_bf16
+#define QUIVER_BFLOAT16_PRODUCTS
+#elif defined(__AVX512VNNI__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define QUIVER_ISA avx512_with_vnni
 #elif defined(__AVX512F__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define QUIVER_ISA avx512

@@ -68,8 +68,8 @@ inline void place_windows(const conv_geometry& g, work_range<> rows, window_plac
 
 /// Multiplies a block of rows, as `in_row_blocks` gives them, by the columns in `across`, which is cut where panels
 /// are. `Depthwise`, each column reads only its own channel.
-template <class T, bool Depthwise = false>
-QUIVER_NOINLINE void multiply_block(const large_source<T>& source, const T* packed, index columns,
+template <class T, bool Depthwise = false, class Weight>
+QUIVER_NOINLINE void multiply_block(const large_source<T>& source, const Weight* packed, index columns,
                                     const simple_destination<stored_as<T>>& to, work_range<> rows,
                                     work_range<> across) {
   constexpr index lanes = simd::lanes<T>;
@@ -82,12 +82,12 @@ QUIVER_NOINLINE void multiply_block(const large_source<T>& source, const T* pack
       divide_up(taps, divide_up(taps, std::max<index>(deepest_piece / std::max<index>(run, 1), 1)));
   const index tiles = divide_up(rows.end - rows.begin, large_height);
 
-  strip<T> s{.padding = source.padding, .panel = packed + (across.begin * taps * run)};
+  strip<T, Weight> s{.padding = source.padding, .panel = packed + (across.begin * taps * run)};
   for (s.column = across.begin; s.column < across.end; s.column += large_layout<T>.width) {
     const index used = std::min(large_layout<T>.width, columns - s.column);
     const index packets = divide_up(used, lanes);
     s.last = used - ((packets - 1) * lanes);
-    s.ahead_step = std::min(divide_up(packets * simd::packet_bytes, tiles), line_bytes);
+    s.ahead_step = std::min(divide_up(packets * lanes * index{sizeof(Weight)}, tiles), line_bytes);
     s.initial = source.initial == nullptr ? nullptr : source.initial + s.column;
     s.initial_stride = 0;
     for (index tap = 0; tap < taps; tap += taps_at_once) {
@@ -102,7 +102,7 @@ QUIVER_NOINLINE void multiply_block(const large_source<T>& source, const T* pack
         if (!finishes) s.to.epilogue = {};
         s.converts = finishes && source.converts;
         s.row = rows.begin;
-        const T* const next = s.panel + (s.runs.taps * s.runs.depth * packets * lanes);
+        const Weight* const next = s.panel + (s.runs.taps * s.runs.depth * packets * lanes);
         s.ahead = reinterpret_cast<std::uintptr_t>(next);
         cover_strip<T, Depthwise>(s, rows.end - rows.begin, packets);
         s.panel = next;
@@ -124,16 +124,16 @@ QUIVER_INLINE void in_row_blocks(work_range<> rows, index row_bytes, const auto&
 }
 
 /// Computes a block of a convolution's positions, for the columns in `across` of each group.
-template <class T, bool MayBeDepthwise = true>
-void convolve_block(const T* x, const conv_geometry& g, const row_runs& runs, const T* packed, simple_destination<T> to,
-                    work_range<> rows, work_range<> across) {
+template <class T, bool MayBeDepthwise = true, class Weight>
+void convolve_block(const T* x, const conv_geometry& g, const row_runs& runs, const Weight* packed,
+                    simple_destination<stored_as<T>> to, work_range<> rows, work_range<> across) {
   if constexpr (MayBeDepthwise) {
     if (g.depthwise()) return multiply_block<T, true>({x, g, runs}, packed, g.features, to, rows, across);
   }
   const index columns = g.features / g.groups;
   for (index group = 0; group < g.groups; ++group, to.first_column += columns) {
     multiply_block<T>({x + (group * (g.channels / g.groups)), g, runs},
-                      packed + (group * packed_size(g.depth(), columns, sizeof(T))), columns, to, rows, across);
+                      packed + (group * packed_size(g.depth(), columns, sizeof(Weight))), columns, to, rows, across);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <quiver/kernels/evaluate.hpp>
 #include <quiver/kernels/packets.hpp>
 #include <quiver/kernels/scalar.hpp>
+#include <quiver/kernels/short_packets.hpp>
 
 // An expression's steps as loops of their own, for an expression that is known only at run time. Each has the form of
 // a `step_function`. `A` is the type of its first argument, and `T` that of any others.
@@ -64,6 +65,19 @@ QUIVER_KERNEL void step_on_packets(void* y, const void* first, const void* secon
     form::store(static_cast<Result*>(y) + i,
                 form::template step<Op, Result, A, Contracted>(form::load(a.at(i), lanes), others[0], others[1]),
                 lanes);
+  });
+}
+
+/// A cast between `float` and a 16-bit float.
+template <class To, class From>
+QUIVER_KERNEL void cast_on_packets(void* y, const void* x, const void* /*second*/, const void* /*third*/, index count,
+                                   unsigned dense) {
+  const auto* const from = static_cast<const From*>(x);
+  const bool repeats = (dense & 1U) == 0;
+  simd::sweep<float>(count, [=](index i, auto /*packets*/, auto lanes) QUIVER_INLINE_LAMBDA {
+    const simd::packet<float> some =
+        repeats ? simd::splat<float>(simd::load_widened(from, fixed<1>{})[0]) : simd::load_widened(from + i, lanes);
+    simd::store_rounded(static_cast<To*>(y) + i, some, lanes);
   });
 }
 

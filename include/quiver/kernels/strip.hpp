@@ -26,14 +26,15 @@ struct window_place {
   std::uint64_t inside;
 };
 
-template <class T>
+/// Floats may have a `Weight` of 16 bits, which is widened in registers.
+template <class T, class Weight = T>
 struct strip {
   const T* x = nullptr;
   const T* padding = nullptr;  ///< read in place of a tap that is outside
   const window_place* windows = nullptr;
   row_runs runs{};
   index first_tap = 0;  ///< which of a window's taps `runs` starts with
-  const T* panel = nullptr;
+  const Weight* panel = nullptr;
   std::uintptr_t ahead = 0;  ///< what to fetch into the cache meanwhile
   index ahead_step = 0;
   const stored_as<T>* initial = nullptr;  ///< the sums so far, from the strip's first column on, if there are any
@@ -51,21 +52,24 @@ QUIVER_INLINE simd::packet<T> load_part(const T* row, index packet, index last) 
   return packet + 1 < Packets ? simd::load(from) : simd::load(from, last);
 }
 
-template <class T, index Height, index Packets>
-QUIVER_INLINE void resume_sums(tile<T, Height, Packets>& own, const strip<T>& s) {
+template <class T, index Height, index Packets, class Weight>
+QUIVER_INLINE void resume_sums(tile<T, Height, Packets>& own, const strip<T, Weight>& s) {
+  using sum = simd::packet<typename tile<T, Height, Packets>::sum_type>;
 #pragma GCC unroll 32
   for (index i = 0; i < Height * Packets; ++i) {
     const stored_as<T>* const row = s.initial + ((s.row + (i / Packets)) * s.initial_stride);
     own.sums[i / Packets][i % Packets] =
-        __builtin_bit_cast(simd::packet<T>, (load_part<stored_as<T>, Packets>(row, i % Packets, s.last)));
+        __builtin_bit_cast(sum, (load_part<stored_as<T>, Packets>(row, i % Packets, s.last)));
   }
 }
 
 /// Adds one tap's products.
-template <class T, bool Depthwise, index Height, index Packets>
-QUIVER_INLINE void add_tap(tile<T, Height, Packets>& own, const row_starts<T, Height>& rows, const T*& panel,
-                           std::uintptr_t& ahead, const strip<T>& s) {
-  const auto weights = [&](index p) QUIVER_INLINE_LAMBDA { return simd::load(panel + (p * simd::lanes<T>)); };
+template <class T, bool Depthwise, index Height, index Packets, class Weight>
+QUIVER_INLINE void add_tap(tile<T, Height, Packets>& own, const row_starts<T, Height>& rows, const Weight*& panel,
+                           std::uintptr_t& ahead, const strip<T, Weight>& s) {
+  const auto weights = [&](index p) QUIVER_INLINE_LAMBDA {
+    return simd::load_widened(panel + (p * simd::lanes<T>), simd::whole<T>{});
+  };
   if constexpr (Depthwise) {
 #pragma GCC unroll 32
     for (index i = 0; i < Height * Packets; ++i) {
@@ -84,14 +88,14 @@ QUIVER_INLINE void add_tap(tile<T, Height, Packets>& own, const row_starts<T, He
 }
 
 /// Computes `count` tiles, and moves the strip past them.
-template <class T, bool Depthwise, index Height, index Packets>
-QUIVER_KERNEL void multiply_strip(strip<T>& job, index count) {
+template <class T, bool Depthwise, index Height, index Packets, class Weight>
+QUIVER_KERNEL void multiply_strip(strip<T, Weight>& job, index count) {
   using stored = stored_as<T>;
-  strip<T> s = job;  // a copy that no store can alias
+  strip<T, Weight> s = job;  // a copy that no store can alias
   for (; count > 0; --count, s.row += Height, s.windows += Height) {
     tile<T, Height, Packets> own;
     if (s.initial != nullptr) resume_sums(own, s);
-    const T* panel = s.panel;
+    const Weight* panel = s.panel;
     for (index tap = 0; tap < s.runs.taps; ++tap) {
       const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>((s.first_tap + tap) & 63);
       row_starts<T, Height> rows;
@@ -104,7 +108,7 @@ QUIVER_KERNEL void multiply_strip(strip<T>& job, index count) {
 #pragma GCC unroll 32
     for (index i = 0; i < Height * Packets; ++i)
       sums[i] = __builtin_bit_cast(simd::packet<stored>, own.sums[i / Packets][i % Packets]);
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_same_v<T, simd::quad>) {
       if (s.converts) {
 #pragma GCC unroll 32
         for (index i = 0; i < Height * Packets; ++i)
@@ -120,10 +124,10 @@ QUIVER_KERNEL void multiply_strip(strip<T>& job, index count) {
 
 /// Computes `rows` rows of `packets` packets, in the tallest tiles that are compiled. Where speed matters less than
 /// the size of the code, those are only the full one and the single row.
-template <class T, bool Depthwise, index Height = large_height>
-QUIVER_INLINE void cover_strip(strip<T>& job, index rows, index packets) {
+template <class T, bool Depthwise, index Height = large_height, class Weight>
+QUIVER_INLINE void cover_strip(strip<T, Weight>& job, index rows, index packets) {
   constexpr auto by_width = []<index... P>(std::integer_sequence<index, P...>) {
-    return std::array{multiply_strip<T, Depthwise, Height, P + 1>...};
+    return std::array{multiply_strip<T, Depthwise, Height, P + 1, Weight>...};
   }(std::make_integer_sequence<index, large_packets>{});
   if (rows >= Height) by_width[static_cast<std::size_t>(packets - 1)](job, rows / Height);
   constexpr index next = Depthwise || sizeof(T) > 4 ? 1 : Height == large_height ? 4 : Height - 1;

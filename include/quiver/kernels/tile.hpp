@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <type_traits>
 
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/kernels/byte_packets.hpp>
 #include <quiver/kernels/pack.hpp>
+#include <quiver/kernels/short_packets.hpp>
 #include <quiver/kernels/simd.hpp>
 #include <quiver/kernels/tile_packets.hpp>
 
@@ -31,14 +33,16 @@ struct row_runs {
 template <class T, index Height>
 using row_starts = const T* [Height];
 
-/// `Height` rows by `Packets` packets of sums. Those of integers take products of `simd::quad`s.
+/// `Height` rows by `Packets` packets of sums. Those of integer lanes take products of `simd::quad`s or `simd::duo`s.
 template <class T, index Height, index Packets>
 struct tile {
-  simd::packet<T> sums[Height][Packets];
+  using sum_type = std::conditional_t<std::is_same_v<T, simd::duo>, float, T>;
+
+  simd::packet<sum_type> sums[Height][Packets];
 
   QUIVER_INLINE tile() {
 #pragma GCC unroll 32
-    for (index i = 0; i < Height * Packets; ++i) sums[i / Packets][i % Packets] = simd::splat(T{});
+    for (index i = 0; i < Height * Packets; ++i) sums[i / Packets][i % Packets] = simd::splat(sum_type{});
   }
 
   /// Adds `left(r) * right(p)` to each sum. The shorter side is held in registers, and the longer passes through one.
@@ -55,7 +59,9 @@ struct tile {
 #pragma GCC unroll 32
       for (index i = 0; i < shorter; ++i) {
         auto& sum = hold_left ? sums[i][j] : sums[j][i];
-        if constexpr (std::is_integral_v<T>) {
+        if constexpr (std::is_same_v<T, simd::duo>) {
+          sum = simd::add_duo_products(sum, held[i], passing);
+        } else if constexpr (std::is_integral_v<T>) {
           sum = simd::add_byte_products(sum, hold_left ? held[i] : passing, hold_left ? passing : held[i]);
         } else {
           sum = simd::add_product(sum, held[i], passing);
