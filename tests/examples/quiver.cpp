@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -94,6 +95,22 @@ TEST_CASE("quiver inspect shows a plan, a picture, or every unsupported operator
   const auto listed = run_command({QUIVER_EXAMPLE, "inspect", odd.path});
   CHECK(listed.status == 1);
   CHECK(listed.out == containing("unsupported operators:\n  Odd\\x1b\n  own::Other\n"));
+}
+
+TEST_CASE("quiver rounds weights to the precision that is asked for, and inspect says where") {
+  const workspace here;
+  const std::vector<float> thirds(16, 1.0F / 3);
+  support::write_file(here.path, model(graph({value("x", float32, {"1", "2"})}, {node("MatMul", {"x", "w"}, {"y"})},
+                                             {value("y")}, {floats("w", {2, 8}, thirds)})));
+  // The nearest to a third are 1365 / 4096 and 171 / 512.
+  for (const auto& [name, sum] : {std::pair{"fp16", 4095.0F / 4096}, std::pair{"bf16", 513.0F / 512}}) {
+    const auto out = here.folder / name;
+    run_command({QUIVER_EXAMPLE, "run", here.path, "--input", here.input, "--output-dir", out, "--precision", name});
+    CHECK(qv::load_npy(out / "output_0.npy").value() ==
+          qv::any_tensor{qv::tensor<float, 1, 8>{sum, sum, sum, sum, sum, sum, sum, sum}});
+    CHECK(run_command({QUIVER_EXAMPLE, "inspect", here.path, "--precision", name}).out ==
+          containing("on cpu in " + string{name}));
+  }
 }
 
 TEST_CASE("quiver check sorts cases into passed, refused and wrong") {

@@ -10,7 +10,7 @@
 namespace quiver {
 
 /// The type of a tensor's elements. `float16` and `bfloat16` are for storage: a run-time graph can move and cast them,
-/// and a static one converts them as it loads.
+/// or keep its floats in them as a `precision` asks, and a static one converts them as it loads.
 enum class dtype : std::uint8_t {
   boolean,
   int8,

@@ -112,12 +112,13 @@ struct node {
   opcode op = opcode::yield;
   id region = none;
   node_traits traits{};
-  bool ordered = false;  ///< a control arrow touches it
-  placement placed{};    ///< what was asked for it. Only the runtime scheduler heeds this
-  rows inputs{};         ///< in `graph::operands`
-  rows captures{};       ///< in `graph::operands`: the outer values that its regions use
-  rows waits{};          ///< in `graph::operands`: the nodes that its control arrows come from
-  rows outputs{};        ///< in `graph::values`
+  bool ordered = false;    ///< a control arrow touches it
+  placement placed{};      ///< what was asked for it. Only the runtime scheduler heeds this
+  bool unrounded = false;  ///< its epilogue was asked for another precision, so its result stays `float32`
+  rows inputs{};           ///< in `graph::operands`
+  rows captures{};         ///< in `graph::operands`: the outer values that its regions use
+  rows waits{};            ///< in `graph::operands`: the nodes that its control arrows come from
+  rows outputs{};          ///< in `graph::values`
   rows attributes{};
   rows program{};  ///< in `graph::instructions`: a map's expression, or an epilogue, whose operand 0 is the raw output
   rows regions{};

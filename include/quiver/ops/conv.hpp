@@ -169,6 +169,12 @@ constexpr id biased_conv(graph_builder& b, id x, id w, id bias, conv_options opt
   return to_channels_first(b, add_bias(b, conv_channels_last(b, x, w, options), bias), b.type(w).shape.rank - 2);
 }
 
+/// Of a `conv`, or of one matrix of a `matmul`.
+constexpr conv_geometry geometry_of_product(const graph& g, const node& n) {
+  if (n.op == opcode::conv) return geometry_of<conv_geometry>(g, n);
+  return conv_geometry::of_product(g.attribute(n, 0), g.attribute(n, 1), g.attribute(n, 2));
+}
+
 template <conv_geometry Geometry>
 struct pack_conv_kernel {
   template <class T>

@@ -128,6 +128,7 @@ class fuser {
     map.inputs = {inputs.first, inputs.count + extras};
     map.attributes = head.attributes;
     map.program = program;
+    map.unrounded = map.placed.precision != head.placed.precision;
     map.placed = head.placed;
     map.label = head.label;
     map.where = head.where;

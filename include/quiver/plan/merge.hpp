@@ -39,7 +39,8 @@ constexpr bool compute_alike(const graph& g, const node& a, const node& b) {
   bool alike = a.op == b.op && a.region == b.region && equal_rows(g.operands, a.inputs, b.inputs) &&
                equal_rows(g.attributes, a.attributes, b.attributes) &&
                equal_rows(g.instructions, a.program, b.program) && a.outputs.count == b.outputs.count &&
-               (a.op != opcode::user || same(a.kernel, b.kernel));
+               (a.op != opcode::user || same(a.kernel, b.kernel)) &&
+               (a.inputs.count == 0 || a.placed.precision == b.placed.precision);
   for (int i = 0; alike && i < a.outputs.count; ++i) alike = g.type(a.outputs.first + i) == g.type(b.outputs.first + i);
   return alike;
 }

@@ -51,8 +51,9 @@ struct device_step {
 
 /// What a device asks of its plans.
 struct device_preferences {
-  bool overlaps = false;        ///< independent steps may run at once, so they must not take turns in memory
-  bool features_first = false;  ///< a `conv`'s weights are [features, height, width, channels], not features last
+  bool overlaps = false;         ///< independent steps may run at once, so they must not take turns in memory
+  bool features_first = false;   ///< a `conv`'s weights are [features, height, width, channels], not features last
+  bool matched_factors = false;  ///< a product whose weights have 16 bits needs its left operand in the same type
 };
 
 struct device_plan {

@@ -9,6 +9,7 @@
 #include <quiver/ops/conv.hpp>
 #include <quiver/ops/image.hpp>
 #include <quiver/plan/passes.hpp>
+#include <quiver/plan/reduce_precision.hpp>
 #include <quiver/plan/replan.hpp>
 #include <quiver/runtime/device_plan.hpp>
 
@@ -217,6 +218,9 @@ inline device_plan plan_for_device(graph part, const device_preferences& prefere
   p.mode = {.interpreted = true, .offloaded = true};
   run_stages(p, rewriting, writing_steps);
   if (!p.failed()) unpack(p, preferences);
+  reduce_precision(
+      p,
+      {.converts = true, .fp16_products = preferences.matched_factors, .bf16_products = preferences.matched_factors});
   run_stages(p, writing_steps, stages.size());
   if (p.failed()) return made;
   if (preferences.overlaps)

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include <quiver/plan/precision.hpp>
 #include <quiver/runtime/partitioner.hpp>
+#include <quiver/runtime/precision_record.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
@@ -23,23 +23,13 @@ inline std::map<id, int> resident_inputs(const graph& g, const draft& source, co
   return found;
 }
 
-inline bool touches_floats(const graph& g, const node& n) {
-  const auto is_float = [&](id value) { return g.type(value).tensor.dtype == dtype::float32; };
-  return is_float(n.outputs.first) || std::ranges::any_of(g.operands[n.inputs], is_float);
-}
-
 /// Notes where each node runs. One that follows is shown with its first reader.
 inline void record_places(subgraph_record& record, const unit_graph& whole, verdicts placed, site_list sites) {
   const graph& g = record.placed = whole.g;
   record.places.assign(static_cast<std::size_t>(g.nodes.size), {});
   const auto note = [&](id current, int site, std::string reason) {
-    const node& n = g.nodes[current];
-    const bool reduces = n.placed.precision > precision::fp32 && n.op > opcode::call && touches_floats(g, n);
-    const char* const kept = reduces ? keeps_fp32(g, n) : nullptr;
-    if (kept != nullptr) reason += fmt::format("; not in {}: {}", name_of(n.placed.precision), kept);
-    record.places[static_cast<std::size_t>(current)] = {
-        site, std::string{sites.name_at(site)}, reduces && kept == nullptr ? n.placed.precision : precision::fp32,
-        std::move(reason)};
+    record.places[static_cast<std::size_t>(current)] = {site, std::string{sites.name_at(site)}, precision::fp32,
+                                                        std::move(reason)};
   };
   for (int k = whole.units.size - 1; k >= 0; --k) {
     const verdict& own = placed[whole.units[k]];
@@ -53,6 +43,7 @@ inline void record_places(subgraph_record& record, const unit_graph& whole, verd
       }
     }
   }
+  record_precisions(record);
 }
 
 /// Decides where each node of a draft's graph runs, and leaves in that graph what the host does.

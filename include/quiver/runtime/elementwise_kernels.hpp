@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -41,16 +42,22 @@ constexpr step_kernels step_for() {
   }
 }
 
-/// A cast between two of the four floating types.
+/// A cast to or from a 16-bit float.
 template <class To, class From>
 constexpr step_kernels floating_cast() {
-  constexpr step_function on_many = [](void* y, const void* x, const void*, const void*, index count, unsigned dense) {
-    const kernels::step_argument<From> from{x, dense, 1};
-    for (index i = 0; i < count; ++i) static_cast<To*>(y)[i] = static_cast<To>(static_cast<double>(*from.at(i)));
+  constexpr actor::function on_one = [](const actor& self, activation& now) {
+    return *self.at<To>(now, 0) = static_cast<To>(static_cast<double>(*self.at<From>(now, 1))), true;
   };
-  return {on_many, [](const actor& self, activation& now) {
-            return *self.at<To>(now, 0) = static_cast<To>(static_cast<double>(*self.at<From>(now, 1))), true;
-          }};
+  if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
+    return {kernels::cast_on_packets<To, From>, on_one};
+  } else {
+    constexpr step_function on_many = [](void* y, const void* x, const void*, const void*, index count,
+                                         unsigned dense) {
+      const kernels::step_argument<From> from{x, dense, 1};
+      for (index i = 0; i < count; ++i) static_cast<To*>(y)[i] = static_cast<To>(static_cast<double>(*from.at(i)));
+    };
+    return {on_many, on_one};
+  }
 }
 
 /// The `step_finder` of a 16-bit float, whose only steps widen it.
@@ -80,9 +87,25 @@ step_kernels find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::con
   }(std::make_index_sequence<static_cast<std::size_t>(scalar_op::where) + 1>{});
 }
 
+/// A map's expression, with a cast wherever it says `float32` of something that is stored in 16 bits.
+inline table<instruction> program_as_stored(const kernel_site& at) {
+  table<instruction> made;
+  table<std::uint8_t> moved;  // where each step is now
+  const auto add = [&](const instruction& step) { return static_cast<std::uint8_t>(made.push(step)); };
+  for (instruction step : at.g.instructions[at.n.program]) {
+    if (step.op != scalar_op::operand) {
+      step = {step.op, step.type, moved[step.a], moved[step.b], moved[step.c]};
+    } else if (const dtype stored = at.input(step.a).dtype; stored != step.type) {
+      step = {scalar_op::cast, step.type, add({step.op, stored, step.a})};
+    }
+    moved.push(add(step));
+  }
+  store_result_as(made, at.output().dtype);
+  return made;
+}
+
 inline result<actor_ptr> link_map(const kernel_site& at) {
-  result<interpreter> made =
-      interpreter::of(at.g.instructions[at.n.program], ops::loops_of_map(at.g, at.n), at.kernels);
+  result<interpreter> made = interpreter::of(program_as_stored(at), ops::loops_of_map(at.g, at.n), at.kernels);
   if (!made) return made.error();
   const index count = at.output().shape.size();
   const index cost = at.n.traits.cost;

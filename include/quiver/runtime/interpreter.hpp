@@ -145,4 +145,9 @@ class interpreter {
   index stretch_ = 0;
 };
 
+/// Ends an expression with a cast, if its result is stored in another type.
+inline void store_result_as(table<instruction>& program, dtype type) {
+  if (program.back().type != type) program.push({scalar_op::cast, type, static_cast<std::uint8_t>(program.size - 1)});
+}
+
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

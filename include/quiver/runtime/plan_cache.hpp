@@ -13,6 +13,7 @@
 #include <quiver/ops/image.hpp>
 #include <quiver/plan/passes.hpp>
 #include <quiver/plan/replan.hpp>
+#include <quiver/runtime/cpu_precision.hpp>
 #include <quiver/runtime/dispatch.hpp>
 #include <quiver/runtime/linker.hpp>
 
@@ -48,9 +49,10 @@ inline plan begin_plan(graph g, bool optimise) {
 }
 
 /// The rest of them, for the host.
-inline plan finish_plan(plan p, execution mode, bool optimise) {
+inline plan finish_plan(plan p, execution mode, bool optimise, const runtime::registry& kernels) {
   p.mode.interpreted = mode.interpreted = true;
   if (optimise) run_stages(p, rewriting, writing_steps);
+  if (optimise) reduce_precision(p, precision_support_of(kernels));
   generalise_packing(p);
   run_stages(p, writing_steps, stages.size());
   return mode.kind == strategy::serial || p.failed() ? std::move(p) : replan(std::move(p), mode);
@@ -99,7 +101,7 @@ class plan_cache {
     plan begun = begin_plan(std::move(drafted->g), optimise);
     const int threads = how_.workers != nullptr ? how_.workers->threads() : 1;
     if (result<> placed = dispatch(begun, *drafted, kernels, slots, threads); !placed) return placed.error();
-    const plan& p = record.planned = finish_plan(std::move(begun), how_.mode, optimise);
+    const plan& p = record.planned = finish_plan(std::move(begun), how_.mode, optimise, whole_.operators);
     if (p.failed()) return error{errc::invalid_graph, {p.fault.begin(), p.fault.end()}};
     result<subgraph_ptr> linked = linker{kernels, *drafted, p, how_, f.first_site + start}.run();
     if (linked && records != nullptr && !record.nodes.empty()) records->push_back(std::move(record));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <quiver/kernels/short_pack.hpp>
 #include <quiver/ops/byte_conv.hpp>
 #include <quiver/ops/conv.hpp>
 #include <quiver/ops/fused.hpp>
@@ -15,84 +16,76 @@
 
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
-/// How far an operand is from its start at one turn of some loops.
-inline index offset_at(const ops::loops& walk, int operand, index turn) {
-  index offset = 0;
-  for (int axis = walk.extents.rank - 1; turn > 0; turn /= walk.extents[axis--])
-    offset += turn % walk.extents[axis] * walk.strides[operand][axis];
-  return offset;
+/// Links with a zero of the type in which weights of `T` are packed.
+template <class T>
+result<actor_ptr> by_weight(dtype packed, const auto& link) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (packed == dtype::float16) return link(float16{});
+    if (packed == dtype::bfloat16) return link(bfloat16{});
+  }
+  return link(T{});
 }
 
-/// An actor that calls `one(x, packed, y, rows)` for each matrix of a batch, or with one right-hand matrix just once.
 template <class T>
-actor_ptr for_each_batch(const kernel_site& at, auto one) {
+result<actor_ptr> link_floating_product(const kernel_site& at) {
+  return by_weight<T>(at.input(1).dtype, [&]<class Weight>(Weight) { return link_product<T, Weight>(at); });
+}
+
+template <class T>
+result<actor_ptr> link_integer_product(const kernel_site& at) {
   const index depth = at.attribute(1);
   const index columns = at.attribute(2);
-  const bool batched = at.input(1).shape.rank > 1;
-  const index rows = batched ? at.attribute(0) : at.output().shape.size() / columns;
-  const ops::loops walk = batched ? ops::loops_of_batches(at.g, at.n) : ops::loops{{}, {shape{}, shape{}}};
-  return make_actor([=, cost = at.n.traits.cost](const actor& self, activation& now) {
-    now.share(walk.extents.size(), 1, cost, [&](work_range<> work) {
-      for (index batch = work.begin; batch < work.end; ++batch) {
-        one(self.at<T>(now, 1) + (offset_at(walk, 0, batch) * rows * depth),
-            self.at<T>(now, 2) + (offset_at(walk, 1, batch) * kernels::packed_size(depth, columns, sizeof(T))),
-            self.at<T>(now, 0) + (batch * rows * columns), rows);
-      }
-    });
+  return for_each_batch<T, T, T>(at, depth, [=](const T* x, const T* packed, T* y, index rows) {
+    kernels::matmul<T, kernels::packing_for<T>(0, 0, 0)>(x, packed, y, rows, depth, columns, kernels::no_epilogue{},
+                                                         all_of(rows));
   });
 }
 
+/// `by_weight` for a node that packs them, which may also make `simd::duo`s.
 template <class T>
-result<actor_ptr> link_matmul(const kernel_site& at) {
-  const index depth = at.attribute(1);
-  const index columns = at.attribute(2);
-  if constexpr (std::is_floating_point_v<T>) {
-    product<T> made{kernels::conv_geometry::of_product(at.attribute(0), depth, columns), at.n.traits.cost};
-    if (at.input(1).shape.rank == 1) return with_epilogue(at, 2, std::move(made));
-    return for_each_batch<T>(at, [made, columns](const T* x, const T* packed, T* y, index rows) {
-      made.multiply(x, packed, {y, columns}, {0, rows}, {0, columns}, [](work_range<>) {});
-    });
-  } else {
-    return for_each_batch<T>(at, [=](const T* x, const T* packed, T* y, index rows) {
-      kernels::matmul<T, kernels::packing_for<T>(0, 0, 0)>(x, packed, y, rows, depth, columns, kernels::no_epilogue{},
-                                                           all_of(rows));
-    });
+result<actor_ptr> by_packing(const kernel_site& at, const auto& link) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (at.output().dtype == dtype_of<simd::duo>) return link(simd::duo{});
   }
+  return by_weight<T>(at.output().dtype, link);
 }
 
 template <class T>
 result<actor_ptr> link_pack(const kernel_site& at) {
   const index depth = at.attribute(1);
   const index columns = at.attribute(2);
+  const shape& packed = at.output().shape;
   kernels::packing layout = kernels::packing_for<T>(0, 0, 0);
   if constexpr (std::is_floating_point_v<T>)
     layout = kernels::any_layouts<T>[kernels::layout_for<T>(at.attribute(0), depth, columns)];
-  return make_actor([=, walk = ops::loops_of_packing(at.g, at.n), place = ops::place_of_packed(at.g, at.n),
-                     cost = at.n.traits.cost](const actor& self, activation& now) {
-    now.share(walk.extents.size(), 1, cost, [&](work_range<> work) {
-      for (index i = work.begin; i < work.end; ++i) {
-        kernels::pack(layout, self.at<T>(now, 1) + place.offset + offset_at(walk, 0, i), depth, columns,
-                      place.depth_stride, place.column_stride,
-                      self.at<T>(now, 0) + (i * kernels::packed_size(depth, columns, sizeof(T))));
-      }
+  return by_packing<T>(at, [&]<class Weight>(Weight) {
+    return make_actor([=, walk = ops::loops_of_packing(at.g, at.n), place = ops::place_of_packed(at.g, at.n),
+                       size = packed[packed.rank - 1], cost = at.n.traits.cost](const actor& self, activation& now) {
+      now.share(walk.extents.size(), 1, cost, [&](work_range<> work) {
+        for (index i = work.begin; i < work.end; ++i) {
+          const T* const from = self.at<T>(now, 1) + place.offset + offset_at(walk, 0, i);
+          Weight* const to = self.at<Weight>(now, 0) + (i * size);
+          if constexpr (std::is_same_v<Weight, T>) {
+            kernels::pack(layout, from, depth, columns, place.depth_stride, place.column_stride, to);
+          } else {
+            kernels::pack_rounded(from, depth, columns, place.depth_stride, place.column_stride, to);
+          }
+        }
+      });
     });
   });
 }
 
-inline kernels::conv_geometry geometry_at(const kernel_site& at) {
-  return ops::geometry_of<kernels::conv_geometry>(at.g, at.n);
-}
-
-template <class T>
-result<actor_ptr> link_conv(const kernel_site& at) {
-  return with_epilogue(at, 2, product<T>{geometry_at(at), at.n.traits.cost});
-}
-
 template <class T>
 result<actor_ptr> link_pack_conv(const kernel_site& at) {
-  const kernels::conv_geometry g = geometry_at(at);
-  return make_actor([g, layout = kernels::any_layouts<T>[layout_for<T>(g)]](const actor& self, activation& now) {
-    kernels::pack_conv(g, self.at<T>(now, 1), self.at<T>(now, 0), layout);
+  return by_packing<T>(at, [&]<class Weight>(Weight) {
+    return make_actor([g = geometry_at(at)](const actor& self, activation& now) {
+      if constexpr (std::is_same_v<Weight, T>) {
+        kernels::pack_conv(g, self.at<T>(now, 1), self.at<T>(now, 0), kernels::any_layouts<T>[layout_for<T>(g)]);
+      } else {
+        kernels::pack_conv_rounded(g, self.at<T>(now, 1), self.at<Weight>(now, 0));
+      }
+    });
   });
 }
 
@@ -189,16 +182,19 @@ void quiver::runtime::add_product_kernels([[maybe_unused]] registry& to) {
     // Integer products wrap, so they are the same with or without a sign.
     using number = std::conditional_t<std::is_integral_v<T>, detail::simd::unsigned_of<T>, T>;
     rt::add_primitive<T>(to, detail::opcode::pack, rt::link_pack<number>);
-    rt::add_primitive<T>(to, detail::opcode::matmul, rt::link_matmul<number>);
+    if constexpr (std::is_integral_v<T>)
+      rt::add_primitive<T>(to, detail::opcode::matmul, rt::link_integer_product<number>);
   }
   if constexpr (std::is_floating_point_v<T>) {
     rt::add_primitive<T>(to, detail::opcode::pack_conv, rt::link_pack_conv<T>);
-    rt::add_primitive<T>(to, detail::opcode::conv, rt::link_conv<T>);
+    rt::add_primitive<T>(to, detail::opcode::matmul, rt::link_floating_product<T>);
+    rt::add_primitive<T>(to, detail::opcode::conv, rt::link_floating_product<T>);
   }
   if constexpr (std::is_same_v<T, float>) {
     rt::add_primitive<T>(to, detail::opcode::to_winograd, rt::link_to_winograd<T>);
     rt::add_primitive<T>(to, detail::opcode::from_winograd, rt::link_from_winograd<T>);
     rt::add_primitive<T>(to, detail::opcode::attention, rt::link_attention<T>);
+    if constexpr (detail::simd::multiplies_duos) rt::add_duo_products(to);
   }
   if constexpr (std::is_same_v<T, std::int8_t>)
     rt::add_primitive<T>(to, detail::opcode::pack_bytes, rt::link_pack_bytes<detail::simd::quad>);

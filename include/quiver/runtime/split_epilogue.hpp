@@ -13,7 +13,7 @@
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
 /// A node's epilogue in two parts: what a `simple_epilogue` does in registers, and the rest, which is interpreted over
-/// the rows that have just been written.
+/// the rows that have just been written. If the result has 16 bits, those rows are in the node's scratch.
 class split_epilogue {
  public:
   /// The node's first `own` inputs are its operator's.
@@ -23,6 +23,11 @@ class split_epilogue {
     made.own_ = static_cast<std::size_t>(own);
     made.columns_ = space.rank == 0 ? 1 : space[space.rank - 1];
     table<instruction> program = at.g.instructions[at.n.program];
+    if (is_short_float(at.output().dtype)) {
+      made.sums_ = static_cast<std::size_t>(at.n.inputs.count) + 1;
+      if (program.size == 0) program.push({scalar_op::operand, dtype::float32});
+      store_result_as(program, at.output().dtype);
+    }
     if (program.size == 0) return made;
     made.take_stages(at, program);
     if (is_sums(program.back())) return made;
@@ -36,7 +41,7 @@ class split_epilogue {
     return made;
   }
 
-  /// The actor's output, through the first part.
+  /// Where the actor's sums go, through the first part.
   template <class T>
   [[nodiscard]] QUIVER_INLINE kernels::simple_destination<T> destination(const actor& self,
                                                                          const activation& now) const {
@@ -48,7 +53,7 @@ class split_epilogue {
       if (*limit == nullptr || !__builtin_isnan(**limit)) continue;
       e = {*limit, true};  // each result is NaN
     }
-    return {self.at<T>(now, 0), columns_, e};
+    return {self.at<T>(now, sums_), columns_, e};
   }
 
   /// The second part, for a block of the output.
@@ -111,7 +116,7 @@ class split_epilogue {
 
   QUIVER_NOINLINE void interpret(const interpreter& rest, const actor& self, const activation& now, work_range<> rows,
                                  work_range<> across) const {
-    const auto operand = [&](int k) { return self.at(now, k == 0 ? 0 : own_ + static_cast<std::size_t>(k)); };
+    const auto operand = [&](int k) { return self.at(now, k == 0 ? sums_ : own_ + static_cast<std::size_t>(k)); };
     if (across.end - across.begin == columns_)
       return rest.run(self.at(now, 0), operand, {rows.begin * columns_, rows.end * columns_});
     for (index row = rows.begin; row < rows.end; ++row)
@@ -119,6 +124,7 @@ class split_epilogue {
   }
 
   std::size_t own_ = 0;
+  std::size_t sums_ = 0;  ///< which of the actor's operands holds them
   index columns_ = 0;
   // Which of the epilogue's operands each stage reads, or 0.
   std::size_t gain_ = 0, bias_ = 0, addend_ = 0, least_ = 0, most_ = 0;
