@@ -21,6 +21,7 @@
 #include "measure.hpp"
 #include "options.hpp"
 #include "peaks.hpp"
+#include "precisions.hpp"
 #include "sides.hpp"
 #include "workload.hpp"
 
@@ -88,7 +89,21 @@ class races {
                std::exp(std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size())));
   }
 
+  void precisions(int threads) {
+    precision_race::print_heading(threads);
+    each_model([&](const std::filesystem::path& folder) {
+      if (const workload work{folder}; !work.quantised) precision_race{work, threads}.run(turns(work, threads), report);
+    });
+  }
+
  private:
+  [[nodiscard]] bench::work turns(const workload& work, int threads) const {
+    return {.name = work.name,
+            .rounds = asked_.rounds,
+            .turn_ns = asked_.brief ? 2e7 : 5e7,
+            .before_turn = threads > 1 ? let_threads_sleep : nullptr};
+  }
+
   /// One model's failure does not stop the others.
   void each_model(const std::function<void(const std::filesystem::path&)>& measure) {
     for (const std::filesystem::path& folder : asked_.models) {
@@ -144,11 +159,7 @@ class races {
       std::vector<bench::contestant> sides;
       if (ours) sides.emplace_back("Quiver", [&] { part.pass(*ours); });
       if (theirs) sides.emplace_back("ONNX Runtime", [&] { part.pass(*theirs); });
-      const bench::work turns{.name = part.name,
-                              .rounds = asked_.rounds,
-                              .turn_ns = asked_.brief ? 2e7 : 5e7,
-                              .before_turn = threads > 1 ? let_threads_sleep : nullptr};
-      return print_row(part, bench::take_turns(turns, sides), most);
+      return print_row(part, bench::take_turns(turns(part, threads), sides), most);
     };
     const double ratio = race(work);
     fmt::print("{:>9}\n", ours ? fmt::format("{:.1e}", error) : "-");
@@ -190,6 +201,7 @@ int main(int argc, char** argv) try {
   if (asked->footprint) all.footprints();  // first, while this process is small
   for (const int threads : asked->threads) {
     if (asked->speed) all.speeds(threads);
+    if (asked->precisions) all.precisions(threads);
   }
   return all.report.exit_status();
 } catch (const std::exception& failure) {

@@ -18,6 +18,7 @@ struct options {
   --only quiver|ort  one side, as for a profiler
   --speed            only the speed
   --footprint        only the load time and the memory
+  --precisions       in place of both, fp16 and bf16 beside Quiver's own fp32
   --each             also time each of a model's inputs alone
   --brief            fewer and shorter rounds
   --rounds N         turns for each side
@@ -29,6 +30,7 @@ struct options {
   bool peer = true;
   bool speed = true;
   bool footprint = true;
+  bool precisions = false;
   bool each = false;
   bool brief = false;
   int rounds = 0;
@@ -45,8 +47,9 @@ struct options {
     options asked;
     const bool speed = flag("--speed");
     const bool footprint = flag("--footprint");
-    asked.speed = speed || !footprint;
-    asked.footprint = footprint || !speed;
+    asked.precisions = flag("--precisions");
+    asked.speed = speed || !(footprint || asked.precisions);
+    asked.footprint = footprint || !(speed || asked.precisions);
     asked.each = flag("--each");
     asked.brief = flag("--brief");
     asked.rounds = number(value("--rounds", asked.brief ? "3" : "15"));

@@ -3,13 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <onnxruntime_cxx_api.h>
 
-#include "quiver/session.hpp"
+#include <quiver/onnx.hpp>
+
 #include "workload.hpp"
 
 // The two runtimes, behind the same calls. Each allocates its own outputs, which can be the next run's inputs.
@@ -18,8 +20,10 @@ class quiver_side {
  public:
   using value = rt::datum;
 
-  quiver_side(const workload& work, int threads)
-      : session_(on(threads)), decodes_(work.decodes), instance_(session_.instantiate(compiled(work.model()))) {}
+  quiver_side(const workload& work, int threads, qv::precision stored = qv::precision::fp32)
+      : workers_(threads > 1 ? std::make_unique<qv::pool>(threads) : nullptr),
+        decodes_(work.decodes),
+        instance_(instance_of(compiled(work.model(), stored))) {}
 
   [[nodiscard]] std::vector<value> inputs_of(const sample& one) const {
     std::vector<value> all = one.inputs;
@@ -44,10 +48,8 @@ class quiver_side {
   }
 
  private:
-  static request on(int threads) {
-    request asked;
-    asked.threads = threads;
-    return asked;
+  [[nodiscard]] rt::instance instance_of(const rt::model& model) const {
+    return workers_ ? model.instantiate(qv::dynamic_parallel{*workers_}) : model.instantiate();
   }
 
   /// Between a cache's [1, heads, time, size] and [time, 1, heads, size].
@@ -66,17 +68,20 @@ class quiver_side {
 
   /// A language model's cache grows in place. It keeps too few plans for a pass to find those of the one before, since
   /// in real use each token makes a new shape.
-  rt::model compiled(const std::filesystem::path& file) {
+  rt::model compiled(const std::filesystem::path& file, qv::precision stored) {
     const rt::graph net = qv::load_onnx(file).value();
     outputs_ = net.outputs().size();
-    if (!decodes_) return session_.compile(net);
+    const qv::placement place{.precision = stored};
+    if (!decodes_) return qv::compile(net, qv::onnx_operators(), {.place = place}).value();
     std::vector<std::string> caches;
     for (const rt::port& one : std::span{net.inputs()}.subspan(workload::first_cache)) caches.push_back(one.name);
     for (const rt::port& one : std::span{net.outputs()}.subspan(1)) caches.push_back(one.name);
-    return qv::compile(rt::with_axis_first(net, 2, caches).value(), session_.operators, {.cached_plans = 2}).value();
+    return qv::compile(rt::with_axis_first(net, 2, caches).value(), qv::onnx_operators(),
+                       {.place = place, .cached_plans = 2})
+        .value();
   }
 
-  session session_;
+  std::unique_ptr<qv::pool> workers_;
   bool decodes_;
   std::size_t outputs_ = 0;
   rt::instance instance_;
