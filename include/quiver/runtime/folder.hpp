@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -18,7 +20,10 @@ namespace quiver::detail::inline QUIVER_ISA::rt {
 /// The nodes that `value` depends on, each after its inputs, as far back as values that are `settled`.
 ids unsettled_sources(const graph& g, id value, const auto& settled) {
   ids found;
-  std::unordered_set<id> seen;
+  if (settled(value)) return found;
+  std::array<std::byte, 1024> room;  // most searches are short, and a plan makes thousands
+  std::pmr::monotonic_buffer_resource memory{room.data(), room.size(), std::pmr::new_delete_resource()};
+  std::pmr::unordered_set<id> seen{&memory};
   for (ids pending{value}; pending.size > 0;) {
     const id current = pending.pop();
     if (current < 0) {
@@ -38,20 +43,22 @@ class folder {
 
   result<datum> evaluate(const graph& g, id value) {
     const ids needed = unsettled_sources(g, value, [&](id one) { return known_.contains(one); });
-    std::unordered_map<id, int> readers;
+    std::unordered_map<id, int> readers;  // of large values
     for (const id one : needed) {
-      for (const id input : g.operands[g.producer(one).inputs]) ++readers[input];
+      for (const id input : g.operands[g.producer(one).inputs]) {
+        if (is_large(g, input)) ++readers[input];
+      }
     }
     for (const id one : needed) {
       result<datum> made = compute(g, g.producer(one));
       if (!made) return made;
       known_[one] = *std::move(made);
       for (const id input : g.operands[g.producer(one).inputs]) {
-        if (--readers[input] == 0) forget_if_large(g, input);
+        if (is_large(g, input) && --readers[input] == 0) known_.erase(input);
       }
     }
     datum found = known_[value];
-    forget_if_large(g, value);
+    if (is_large(g, value)) known_.erase(value);
     return found;
   }
 
@@ -87,10 +94,6 @@ class folder {
 
   [[nodiscard]] const datum& stored(const graph& g, const node& n) const {
     return kernels_.whole.source->constants[static_cast<std::size_t>(g.attribute(n, 0))];
-  }
-
-  void forget_if_large(const graph& g, id value) {
-    if (is_large(g, value)) known_.erase(value);
   }
 
   recipe recipe_of(const graph& g, const node& n) {
@@ -144,8 +147,9 @@ class folder {
   }
 
   const kernel_chooser& kernels_;  // NOLINT(*-ref-data-members)
-  std::unordered_map<id, datum> known_;
-  std::unordered_map<id, recipe> recipes_;
+  std::pmr::monotonic_buffer_resource entries_{std::pmr::new_delete_resource()};
+  std::pmr::unordered_map<id, datum> known_{&entries_};
+  std::pmr::unordered_map<id, recipe> recipes_{&entries_};
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA::rt

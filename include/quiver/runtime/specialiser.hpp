@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -427,7 +428,8 @@ class specialiser {
   bool started_ = false;  ///< it has a node, so a subgraph could end here
   id own_from_ = 0;
   knowledge knowledge_;
-  std::unordered_map<id, id> made_;
+  std::pmr::monotonic_buffer_resource entries_{std::pmr::new_delete_resource()};
+  std::pmr::unordered_map<id, id> made_{&entries_};
   std::unordered_map<id, id> handles_;
   std::unordered_map<id, std::size_t> sources_;  ///< for each input of the new graph: its place among `readings`
   std::unordered_map<id, id> last_of_;           ///< for each ordered node
