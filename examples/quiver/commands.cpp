@@ -19,6 +19,7 @@
 #include <quiver/onnx.hpp>
 #include <quiver/runtime_print.hpp>
 
+#include "fallbacks.hpp"
 #include "inputs.hpp"
 #include "request.hpp"
 #include "session.hpp"
@@ -132,14 +133,17 @@ void check(const request& asked) {
 
   const session shared{asked};
   const progress line{""};
+  const bool on_device = asked.place.device == qv::device::opencl || asked.place.device == qv::device::cuda;
   std::map<std::string, std::size_t> counts;
   for (std::size_t number = 0; const std::filesystem::path& folder : cases) {
     line.show(fmt::format("{} of {}: {}", ++number, cases.size(), folder.filename().string()));
     std::string verdict = "refused";
     std::string cause;
     try {
-      cause = try_case(folder, shared);
+      fallbacks seen;
+      cause = on_device ? try_case(folder, shared, seen) : try_case(folder, shared);
       verdict = cause.empty() ? "passed" : "wrong";
+      if (cause.empty()) cause = seen.summary();
     } catch (const std::exception& refusal) {
       cause = refusal.what();
     }

@@ -30,8 +30,9 @@ class session {
 
   [[nodiscard]] rt::model compile(const rt::graph& net) const { return qv::compile(net, operators, settings_).value(); }
 
-  [[nodiscard]] rt::instance instantiate(const rt::model& model) const {
-    return workers_ ? model.instantiate(qv::dynamic_parallel{*workers_}) : model.instantiate();
+  [[nodiscard]] rt::instance instantiate(const rt::model& model, auto&... observers) const {
+    return workers_ ? model.instantiate(qv::dynamic_parallel{*workers_}, observers...)
+                    : model.instantiate(qv::serial{}, observers...);
   }
 
  private:

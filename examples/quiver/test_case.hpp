@@ -99,10 +99,10 @@ inline void refuse_if_random(const rt::graph& net, const std::string& difference
 }
 
 /// The first wrong output, or nothing. It throws if the case is refused.
-inline std::string try_case(const std::filesystem::path& folder, const session& shared) {
+std::string try_case(const std::filesystem::path& folder, const session& shared, auto&... observers) {
   const rt::graph net = qv::load_onnx(folder / "model.onnx").value();
   const rt::model model = shared.compile(net);
-  rt::instance instance = shared.instantiate(model);
+  rt::instance instance = shared.instantiate(model, observers...);
   const tolerance within = tolerance::for_case(folder);
   auto sets = folders_in(folder);
   std::erase_if(sets, [](const auto& set) { return !set.filename().string().starts_with("test_data_set_"); });
