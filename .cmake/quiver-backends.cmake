@@ -44,5 +44,5 @@ function(quiver_define_backends)
   # quiver_define_backend(cuda HEADERS cuda.h nvrtc.h cublasLt.h cudnn.h dlpack/dlpack.h
   #                       HINTS ${CUDAToolkit_ROOT} $ENV{CUDA_PATH} /usr/local/cuda)
 
-  # quiver_define_backend(onednn HEADERS oneapi/dnnl/dnnl.h LIBRARY dnnl)
+  quiver_define_backend(onednn HEADERS oneapi/dnnl/dnnl.h LIBRARY dnnl)
 endfunction()

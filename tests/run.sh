@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=.cmake/build.sh
 source "$(dirname -- "$0")/../.cmake/build.sh"
 
-need_packages doctest-dev libonnx-testdata "${example_packages[@]}" "${opencl_packages[@]}"
+need_packages doctest-dev libonnx-testdata "${example_packages[@]}" "${backend_packages[@]}"
 configure tests
 build
 run_tests "$@"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <range/v3/algorithm/stable_sort.hpp>
 
 #include <quiver/backends/generator/launch.hpp>
 #include <quiver/backends/opencl/calls.hpp>
@@ -41,7 +42,7 @@ struct census {
       if (platform.getDevices(CL_DEVICE_TYPE_ALL, &own) != CL_SUCCESS) continue;
       for (const cl::Device& one : own) (is_usable(one) ? usable : others).push_back(one);
     }
-    std::ranges::stable_sort(usable, {}, [](const cl::Device& one) {
+    ranges::stable_sort(usable, {}, [](const cl::Device& one) {
       return is_of_type(one, CL_DEVICE_TYPE_CPU) ? 2 : is_of_type(one, CL_DEVICE_TYPE_GPU) ? 0 : 1;
     });
   }
