@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include <range/v3/algorithm/stable_sort.hpp>
+
 #include <quiver/runtime/placer.hpp>
 
 // Groups the units of one site into parts, with no cycle between those, and orders them so that devices work while the
@@ -32,7 +34,7 @@ class part_finder {
     for (const id unit : whole_.units) find_level(unit);
     for (int k = whole_.units.size - 1; k >= 0; --k) hasten_sources(whole_.units[k]);
     ids sorted = whole_.units;
-    std::ranges::stable_sort(sorted, {}, [&](id unit) { return key_of(unit); });
+    ranges::stable_sort(sorted, {}, [&](id unit) { return key_of(unit); });
 
     std::vector<part> parts;
     ids part_of(g_.nodes.size, none);
