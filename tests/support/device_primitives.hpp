@@ -55,6 +55,8 @@ inline void try_movement(const rt::accelerator& device) {
         [](builder& b, const operands& x) { return ops::pad(b, x[0], b.scalar(-9), 1, 1, 2, qv::pad_mode::constant); });
   t.add("gather", {t.any({2, 5, 3}, dtype::float16), tensor_of(dtype::int8, {2, 2}, {4, -5, 0, -1})},
         [](builder& b, const operands& x) { return ops::gather(b, x[0], x[1], 1); });
+  t.add("steps on constants alone", {t.any({4})},
+        [](builder& b, const operands& x) { return term{b, x[0]} * (((term{b, b.scalar(2.0F)} + 3.) * 0.5) - 1.); });
   t.add("the most operands", std::vector(33, t.any({4})), [](builder& b, const operands& x) {
     term sum{b, x[0]};
     for (int k = 1; k < x.size; ++k) sum.value = sum + term{b, x[k]};

@@ -109,7 +109,8 @@ inline result<actor_ptr> link_map(const kernel_site& at) {
   if (!made) return made.error();
   const index count = at.output().shape.size();
   const index cost = at.n.traits.cost;
-  if (count == 1) {  // nothing was fused into it, so it reads its operands in order and takes one step
+  // One step reads its operands in order. Only a device's plan fuses single elements, and the host folds its constants.
+  if (count == 1 && at.n.program.count == at.n.inputs.count + 1) {
     const instruction step = at.g.instructions[at.n.program.first + at.n.inputs.count];
     const step_finder find = at.kernels.steps[static_cast<std::size_t>(at.input(at.n.inputs.count - 1).dtype)];
     return std::make_unique<actor>(find(step.op, step.type, {}).on_one);
