@@ -9,6 +9,6 @@ install(DIRECTORY include/quiver TYPE INCLUDE)
 install(TARGETS quiver EXPORT quiver-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT quiver-targets NAMESPACE quiver:: DESTINATION "${package_folder}")
 install(FILES .cmake/quiver-config.cmake .cmake/quiver-dependencies.cmake .cmake/quiver-runtime.cmake
-              .cmake/quiver-backends.cmake .cmake/quiver-model.cmake "${version_file}"
+              .cmake/quiver-kernels.cmake .cmake/quiver-backends.cmake .cmake/quiver-model.cmake "${version_file}"
         DESTINATION "${package_folder}")
 install(DIRECTORY examples/quiver/ DESTINATION "${package_folder}/tool")

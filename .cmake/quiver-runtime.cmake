@@ -1,5 +1,7 @@
 # Shared by the source tree and the installed package.
 
+include("${CMAKE_CURRENT_LIST_DIR}/quiver-kernels.cmake")
+
 # Defines quiver::runtime, a library that holds the runtime scheduler and every operator, so that a project compiles
 # them once. It is built only if something links it, and needs the same -march as that. The name of the target that
 # takes options is quiver_runtime.
@@ -44,4 +46,5 @@ function(quiver_define_runtime)
   endif()
   target_compile_definitions(quiver_runtime PUBLIC QUIVER_COMPILED_RUNTIME)
   set_target_properties(quiver_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  quiver_carry_kernels("${folder}")
 endfunction()

@@ -100,8 +100,10 @@ rt::options options_for(const request& asked) {
 }
 
 void list_devices(const request& /*asked*/) {
-  fmt::print("{:10}{} threads, with kernels for {}\n", "cpu", qv::detail::usable_processors(),
-             QUIVER_SPELL(QUIVER_ISA));
+  const qv::instruction_set picked = rt::kernel_instruction_set();
+  const bool carried = picked != qv::detail::own_instruction_set;
+  fmt::print("{:10}{} threads, with kernels for {}{}\n", "cpu", qv::detail::usable_processors(),
+             carried ? fmt::format("{}, in a program for ", name_of(picked)) : "", QUIVER_SPELL(QUIVER_ISA));
   for (const back_end& each : back_ends) {
     const std::vector<rt::device_info> found = each.list != nullptr ? each.list() : std::vector<rt::device_info>{};
     if (found.empty())

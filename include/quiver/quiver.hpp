@@ -6,6 +6,7 @@
 #include <quiver/dsl/complaint.hpp>
 //
 #include <quiver/core/format.hpp>
+#include <quiver/core/instruction_set.hpp>
 #include <quiver/dsl/apply.hpp>
 #include <quiver/dsl/builder.hpp>
 #include <quiver/dsl/control.hpp>

@@ -70,12 +70,11 @@ step_kernels find_widening(scalar_op /*op*/, dtype result, kernels::contraction 
 template <class T>
 step_kernels find_step(scalar_op op, dtype result, [[maybe_unused]] kernels::contraction contracted) {
   using enum kernels::contraction;
-  if constexpr (std::is_floating_point_v<T> && simd::fuses_multiply_add) {
+  if constexpr (std::is_floating_point_v<T>) {
+    // Even without fused instructions: the interpreter that asks may be for a wider instruction set.
     if (contracted == sum) return {kernels::step_on_packets<scalar_op::add, T, T, T, sum>};
     if (contracted == product_first) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_first>};
     if (contracted == product_last) return {kernels::step_on_packets<scalar_op::add, T, T, T, product_last>};
-  }
-  if constexpr (std::is_floating_point_v<T>) {
     if (result == dtype::float16) return floating_cast<float16, T>();
     if (result == dtype::bfloat16) return floating_cast<bfloat16, T>();
   }

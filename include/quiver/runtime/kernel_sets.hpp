@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <quiver/runtime/carried_kernels.hpp>
 #include <quiver/runtime/registry.hpp>
 
 // The library's kernels, which a program adds to a registry for each element type that its graphs use. All other
@@ -21,7 +22,7 @@ void add_movement_kernels(registry& to);
 template <element T>
 void add_reduction_kernels(registry& to);
 
-/// Matrix products and convolutions.
+/// Matrix products and convolutions. Those for `std::uint8_t` take weights of `std::int8_t` too.
 template <element T>
 void add_product_kernels(registry& to);
 
@@ -34,11 +35,13 @@ void add_kernels(registry& to) {
 }
 
 /// Every kernel, for every element type: all that a graph of the DSL's operators can need. It is a template so that
-/// only a program that calls it compiles them.
+/// only a program that calls it compiles them. Of any that the program carries for wider instruction sets, it has the
+/// widest that the processor supports, up to `cap`.
 template <class Types = detail::element_types>
-registry all_kernels() {
+registry all_kernels(instruction_set cap = instruction_set::widest) {
   registry all;
   [&]<class... Ts>(std::tuple<Ts...>) { add_kernels<Ts...>(all); }(Types{});
+  if (const auto add_wider = detail::rt::pick_kernels(cap).add_to) add_wider(&all);
   return all;
 }
 

@@ -196,8 +196,8 @@ void quiver::runtime::add_product_kernels([[maybe_unused]] registry& to) {
     rt::add_primitive<T>(to, detail::opcode::attention, rt::link_attention<T>);
     if constexpr (detail::simd::multiplies_duos) rt::add_duo_products(to);
   }
-  if constexpr (std::is_same_v<T, std::int8_t>)
-    rt::add_primitive<T>(to, detail::opcode::pack_bytes, rt::link_pack_bytes<detail::simd::quad>);
-  if constexpr (std::is_same_v<T, std::uint8_t>)
+  if constexpr (std::is_same_v<T, std::uint8_t>) {  // a packing comes with its product, so both are for one processor
+    rt::add_primitive<std::int8_t>(to, detail::opcode::pack_bytes, rt::link_pack_bytes<detail::simd::quad>);
     rt::add_primitive<T>(to, detail::opcode::byte_conv, rt::link_byte_conv<detail::simd::quad>);
+  }
 }

@@ -22,14 +22,20 @@ std::vector<double> wave(std::size_t count) {
 }  // namespace
 
 int main() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return skipped;
+  using quiver::instruction_set;
+  if (quiver::supported_instruction_set() < instruction_set::avx2) return skipped;
   quiver::weights weights;
   weights.set("conv", wave(30), {5, 3, 2}).value();
   weights.set("tables", wave(440), {2, 20, 11}).value();
   const picture x{1, -2, 3, 0, 1, 2, -1, 0, 4, 2, 2, -3};
 
-  const scores narrow = run_on_sse2(weights, x, 1).value();
-  const scores wide = run_on_avx2(weights, x, 1).value();
+  const auto run = quiver::pick_for_processor(run_on_sse2, {{instruction_set::avx2, run_on_avx2}});
+  const auto capped =
+      quiver::pick_for_processor(run_on_sse2, {{instruction_set::avx2, run_on_avx2}}, instruction_set::baseline);
+  if (run != run_on_avx2 || capped != run_on_sse2) return 1;
+
+  const scores narrow = capped(weights, x, 1).value();
+  const scores wide = run(weights, x, 1).value();
   float total = 0;
   float difference = 0;
   for (std::size_t k = 0; k < scores::size(); ++k) {

@@ -16,11 +16,11 @@ QUIVER_ONCE void add_every_operator(runtime::registry& to);  // NOLINT(*-redunda
 
 namespace quiver::inline QUIVER_ISA {
 
-/// Every ONNX operator that is supported, and every kernel. It is a template so that only a program that calls it
-/// compiles them.
+/// Every ONNX operator that is supported, and `runtime::all_kernels(cap)`. It is a template so that only a program that
+/// calls it compiles them.
 template <class Types = detail::element_types>
-runtime::registry onnx_operators() {
-  runtime::registry all = runtime::all_kernels<Types>();
+runtime::registry onnx_operators(instruction_set cap = instruction_set::widest) {
+  runtime::registry all = runtime::all_kernels<Types>(cap);
   detail::onnx_ops::add_every_operator(all);
   return all;
 }
