@@ -23,11 +23,14 @@ target_link_libraries(consumer PRIVATE quiver::quiver)
 if(WAY STREQUAL find_package)
   add_executable(runtime_consumer runtime_consumer.cpp)
   target_link_libraries(runtime_consumer PRIVATE quiver::runtime)
-  # The tool needs all the runtime's sources, so it is defined before they are cut down.
+  add_executable(carried_kernels carried_kernels.cpp)
+  target_include_directories(carried_kernels PRIVATE ..)
+  target_link_libraries(carried_kernels PRIVATE quiver::runtime)
   add_executable(model_consumer model_consumer.cpp)
   quiver_add_model(model_consumer MODEL "${MODEL}" NAME net STATE h=next_h c=next_c EMBED)
-  # runtime_consumer needs no kernel and no ONNX, which would take most of the time.
+  # The tool compiles the runtime's sources just as the library would, so the library takes its objects.
   get_target_property(units quiver_runtime SOURCES)
-  list(FILTER units INCLUDE REGEX "/scheduler\\.cpp$")
+  list(FILTER units INCLUDE REGEX "/carried_[^/]*$")
+  list(APPEND units "$<FILTER:$<TARGET_OBJECTS:quiver_tool>,INCLUDE,/quiver_runtime/>")
   set_target_properties(quiver_runtime PROPERTIES SOURCES "${units}")
 endif()

@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=.cmake/build.sh
 source "$(dirname -- "$0")/../../.cmake/build.sh"
 
-need_packages libcli11-dev
+need_packages libcli11-dev doctest-dev qemu-user
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -23,13 +23,25 @@ check_with_cmake() {
   check "$1"
 }
 
+# check_carried PROGRAM: on this processor, and on older ones. It is unoptimised, so no shared function is inlined away.
+check_carried() {
+  "$1" --minimal
+  QUIVER_SUPPORTED=baseline qemu-x86_64 -cpu qemu64 "$1" --minimal
+  QUIVER_SUPPORTED=baseline qemu-x86_64 -cpu Haswell,-xsave "$1" --minimal 2>/dev/null # no system can save its registers
+  QUIVER_SUPPORTED=avx2 qemu-x86_64 -cpu Haswell "$1" --minimal 2>/dev/null
+  # With a table of their own, the carried kernels would never wake a thread that the scheduler's code put to sleep.
+  [[ $(nm -C "$1" | grep -c '__waiter_pool_base::_S_for(.*)::__w$') == 1 ]]
+}
+
 # Nothing is built before the installation, which is then moved.
 cmake -S "$root" -B "$scratch/unbuilt" -G Ninja >/dev/null
 cmake --install "$scratch/unbuilt" --prefix "$scratch/installed" >/dev/null
 rm -r "$scratch/unbuilt"
 mv "$scratch/installed" "$scratch/moved here"
 cp "$root/examples/amplifier/amplifier.onnx" "$scratch/a model.onnx"
-check_with_cmake find_package -DCMAKE_PREFIX_PATH="$scratch/moved here" -DMODEL="$scratch/a model.onnx"
+[[ $(uname -m) == x86_64 ]] && sets='avx2;avx512_with_bf16' || sets=''
+check_with_cmake find_package -DCMAKE_PREFIX_PATH="$scratch/moved here" -DMODEL="$scratch/a model.onnx" \
+  -DQUIVER_INSTRUCTION_SETS="$sets"
 [[ $("$scratch/find_package/model_consumer") == 0.5 ]] # the circuit settles at tanh(0.5)
 [[ $(cmake --build "$scratch/find_package") != *Generating* ]]
 touch "$scratch/a model.onnx"
@@ -37,6 +49,7 @@ touch "$scratch/a model.onnx"
 [[ $("$scratch/find_package/runtime_consumer") == 49 ]]
 # The scheduler came from the library, and was not compiled again.
 [[ $(nm -Cu "$scratch"/find_package/CMakeFiles/runtime_consumer.dir/*.o) == *::rt::prepare* ]]
+[[ -z $sets ]] || check_carried "$scratch/find_package/carried_kernels"
 
 check_with_cmake add_subdirectory -DQUIVER_SOURCE="$root"
 
