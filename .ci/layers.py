@@ -11,7 +11,19 @@ from pathlib import Path
 
 ROWS = ["core", "ir kernels exec", "ops", "plan", "actors", "runtime", "dsl", "backends io"]
 ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders.split()}
-FEATURE_LIBRARIES = ("nlohmann/", "protozero/", "CL/", "cuda", "nvrtc", "oneapi/", "dnnl", "mpi.h")
+FEATURE_LIBRARIES = (
+    "nlohmann/",
+    "protozero/",
+    "CL/",
+    "cuda",
+    "cublas",
+    "cudnn",
+    "nvrtc",
+    "dlpack/",
+    "oneapi/",
+    "dnnl",
+    "mpi.h",
+)
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"].*?[>"])', re.MULTILINE)
 GATHERING_LINE = re.compile(r"(#pragma once|#include .*|//.*)?")
 

@@ -1,7 +1,9 @@
 #pragma once
 
-// NVIDIA's GPUs.
+// NVIDIA's GPUs, and DLPack.
 
 #include <quiver/runtime.hpp>
 //
+#include <quiver/backends/cuda/dlpack.hpp>
 #include <quiver/backends/cuda/open.hpp>
+#include <quiver/backends/cuda/unless_compiled.hpp>

@@ -29,3 +29,8 @@ if(TARGET test_opencl AND TARGET test_example_quiver AND NOT "${CMAKE_CXX_FLAGS}
   set_tests_properties(backends/opencl/node_cases PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED: " TIMEOUT 600
                        ENVIRONMENT "POCL_CACHE_DIR=${QUIVER_POCL_CACHE}")
 endif()
+
+if(TARGET test_cuda)
+  add_subdirectory(../support/cuda_mock cuda_mock)
+  set_target_properties(quiver_cuda PROPERTIES EXPORT_COMPILE_COMMANDS ON) # for clang-tidy
+endif()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <vector>
 
 #include <quiver/runtime/accelerator.hpp>
@@ -20,3 +21,11 @@ QUIVER_ONCE std::vector<runtime::device_info> devices();
 QUIVER_ONCE result<runtime::accelerator> open(const runtime::device_options& settings = {}, stream queue = nullptr);
 
 }  // namespace quiver::inline QUIVER_ISA::cuda
+
+namespace quiver::detail::inline QUIVER_ISA::cu {
+
+/// As `open`, with NVIDIA's libraries from one folder, or if that is empty from where they usually are.
+QUIVER_ONCE result<runtime::accelerator> open_from(const std::filesystem::path& libraries,
+                                                   const runtime::device_options& settings, cuda::stream queue);
+
+}  // namespace quiver::detail::inline QUIVER_ISA::cu
