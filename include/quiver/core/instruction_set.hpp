@@ -13,6 +13,7 @@
 namespace quiver {
 
 /// What x86-64 processors add to the baseline. Each has all that those before it have.
+// NOLINTNEXTLINE(*-enum-initial-value): `widest` is an alias
 enum class instruction_set : std::uint8_t {
   baseline,          ///< and any other architecture
   avx2,              ///< -march=x86-64-v3

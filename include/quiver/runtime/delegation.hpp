@@ -21,7 +21,7 @@ template <class T>
 result<T> guarded(const auto& call) {
   std::optional<result<T>> outcome;
   activation asking;
-  if (asking.guard([&] { return outcome.emplace(call()), true; })) return *std::move(outcome);
+  if (asking.guard([&] { return outcome.emplace(call()), true; })) return *std::move(outcome);  // NOLINT(*-access)
   return *std::move(asking.failed);  // NOLINT(*-unchecked-optional-access)
 }
 

@@ -81,10 +81,10 @@ class graph_copier {
     return made;
   }
 
-  // NOLINTBEGIN(*-non-private-member-variables-in-classes, *-ref-data-members)
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes, *-ref-data-members, *-identifier-naming)
   flow_builder b;
   const graph& from_;
-  // NOLINTEND(*-non-private-member-variables-in-classes, *-ref-data-members)
+  // NOLINTEND(*-non-private-member-variables-in-classes, *-ref-data-members, *-identifier-naming)
 
  private:
   rows copy_regions(const node& n) {  // NOLINT(misc-no-recursion)

@@ -21,7 +21,7 @@ struct twins {
 /// A tensor's twin on a device, or else the tensor.
 inline const datum& nearest_twin(const datum& one, const device_ptr& on) {
   const auto* const both = datum_access::keeper_of<twins>(one);
-  return both != nullptr && storage_of(both->there)->home == on ? both->there : one;
+  return both != nullptr && storage_of(both->there)->home == on ? both->there : one;  // NOLINT(*-from-parameter)
 }
 
 inline result<> keep_both(datum& slot, twins both, memory_manager* memory) {
