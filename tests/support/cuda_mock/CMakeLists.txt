@@ -7,9 +7,9 @@ if(NOT QUIVER_NVRTC)
 endif()
 
 add_library(cuda_mock MODULE blas.cpp dnn.cpp driver.cpp graphs.cpp kernels.cpp)
-# The headers take longer to compile than the sources do.
-set_target_properties(cuda_mock PROPERTIES UNITY_BUILD ON
-                      UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+# One unit, as the headers take longer to compile than the sources do. It lies here, and is to be checked as a test is.
+set_target_properties(cuda_mock PROPERTIES UNITY_BUILD ON)
+configure_file("${PROJECT_SOURCE_DIR}/tests/.clang-tidy" .clang-tidy COPYONLY)
 target_include_directories(cuda_mock PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_include_directories(cuda_mock SYSTEM PRIVATE "${QUIVER_DIR_cuda_h}" "${QUIVER_DIR_cudnn_h}")
 target_compile_definitions(cuda_mock PRIVATE "REAL_NVRTC=\"${QUIVER_NVRTC}\"" "HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
