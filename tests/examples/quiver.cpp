@@ -64,7 +64,8 @@ TEST_CASE("quiver exits with 1 for a bad model or input, and with 2 for bad usag
 
   CHECK(failure({QUIVER_EXAMPLE}).starts_with("2 "));
   for (const char* flag :
-       {"--shape=x=1x", "--shape=x=-1", "--input=x", "--threads=0", "--device=tpu", "--precision=fp8"})
+       {"--shape=x=1x", "--shape=x=-1", "--input=x", "--threads=0", "--device=tpu", "--device=cpu:1",
+        "--device=opencl:x", "--precision=fp8", "--delegate=other"})
     CHECK(failure({QUIVER_EXAMPLE, "bench", here.path, flag}).starts_with("2 "));
 }
 
@@ -111,6 +112,34 @@ TEST_CASE("quiver rounds weights to the precision that is asked for, and inspect
     CHECK(run_command({QUIVER_EXAMPLE, "inspect", here.path, "--precision", name}).out ==
           containing("on cpu in " + string{name}));
   }
+}
+
+TEST_CASE("quiver lists devices, and names them when one that is asked for is missing") {
+  const workspace here;
+  const auto listed = run_command({QUIVER_EXAMPLE, "devices"});
+  CHECK(listed.status == 0);
+  CHECK(listed.out.starts_with("cpu "));
+  CHECK((listed.out == containing("\nopencl") && listed.out == containing("\ncuda")));
+  for (const char* flag : {"--device=opencl:99", "--device=CUDA:99"}) {
+    const auto refused = run_command({QUIVER_EXAMPLE, "bench", here.path, flag});
+    CHECK(refused.status == 1);
+    CHECK(refused.err == containing("The devices here are: cpu"));
+  }
+}
+
+TEST_CASE("quiver follows an execution plan, and inspect shows each node's place") {
+  const workspace here{{node("Exp", {"x"}, {"a"}), node("Add", {"a", "w"}, {"y"})}};
+  const string plan = here.folder / "plan.json";
+  const auto inspect = [&](const string& rule, const char* notation = "--threads=1") {
+    support::write_file(plan, "\xef\xbb\xbf{\"version\": 1,\r\n\"nodes\": [" + rule + "]}\r\n");
+    return run_command({QUIVER_EXAMPLE, "inspect", here.path, "--plan", plan, notation});
+  };
+  const string everywhere = R"({"pattern": "*", "precision": "BF16"})";
+  CHECK(inspect(everywhere).out == containing("on cpu: asked for; not in bf16: it is sensitive"));
+  CHECK(inspect(everywhere).out == containing("on cpu in bf16: asked for"));
+  CHECK(inspect(everywhere, "--dot").out == containing("fillcolor"));
+  CHECK(inspect(R"({"name": "other", "device": "cpu"})").err == containing(R"(name "other" matches no node)"));
+  CHECK(inspect(R"({"name": "a", "devise": "cpu"})").err == containing(R"(plan.json: nodes[0]: the key "devise")"));
 }
 
 TEST_CASE("quiver check sorts cases into passed, refused and wrong") {
