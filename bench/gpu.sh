@@ -65,12 +65,13 @@ run_folder() {
   "$python" -c 'from importlib.util import find_spec; exit(not all(map(find_spec, ["torch", "torchvision", "onnx"])))' ||
     no_python="$python lacks torch, torchvision or onnx"
 
-  part 'CUDA tests' 120 "$no_cuda" "$folder/test_cuda" --test-case='*<GPU>'
-  part 'OpenCL tests' 100 "$no_opencl" "$folder/test_opencl"
+  part 'CUDA tests' 110 "$no_cuda" "$folder/test_cuda" --test-case='*<GPU>'
+  part 'OpenCL tests' 90 "$no_opencl" "$folder/test_opencl"
   part loop 20 "$no_cuda" "$folder/gpu" loop
-  part networks 70 "$no_python" "$python" "$folder/networks.py" "$scratch"
-  part PyTorch 150 "${no_cuda:-$no_python}" "$python" "$folder/against_pytorch.py" "$folder/bridge.so" "$scratch"
-  part placement 100 "$no_python" "$folder/gpu" placement "$scratch"/{mlp,resnet18,minilm}
+  part fusion 70 "$no_cuda" "$folder/fusion" cuda
+  part networks 60 "$no_python" "$python" "$folder/networks.py" "$scratch"
+  part PyTorch 140 "${no_cuda:-$no_python}" "$python" "$folder/against_pytorch.py" "$folder/bridge.so" "$scratch"
+  part placement 90 "$no_python" "$folder/gpu" placement "$scratch"/{mlp,resnet18,minilm}
   echo
   printf '%s\n' "${outcomes[@]}"
   [[ ${outcomes[*]} != *FAILED* ]]

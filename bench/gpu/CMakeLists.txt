@@ -4,7 +4,7 @@ add_executable(benchmark_gpu main.cpp)
 set_target_properties(benchmark_gpu PROPERTIES OUTPUT_NAME gpu)
 target_link_libraries(benchmark_gpu PRIVATE quiver_program quiver::runtime $<TARGET_NAME_IF_EXISTS:quiver::cuda>
                                             $<TARGET_NAME_IF_EXISTS:quiver::opencl>)
-set(all benchmark_gpu)
+set(all benchmark_gpu benchmark_fusion)
 
 if(TARGET quiver::cuda)
   add_library(benchmark_gpu_bridge MODULE bridge.cpp)

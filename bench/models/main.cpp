@@ -96,6 +96,20 @@ class races {
     });
   }
 
+  void fusion(int threads) {
+    fmt::print("\nThreads: {}.\n", threads);
+    each_model([&](const std::filesystem::path& folder) {
+      const workload work{folder};
+      quiver_side fused{work, threads};
+      quiver_side apart{work, threads, {.parallel_fusion = false}};
+      check(work, fused, "Quiver");
+      bench::work what = turns(work, threads);
+      what.target = 0.97;
+      report.race(what, {{"with parallel fusion", [&] { work.pass(fused); }},
+                         {"Quiver without it", [&] { work.pass(apart); }}});
+    });
+  }
+
  private:
   [[nodiscard]] bench::work turns(const workload& work, int threads) const {
     return {.name = work.name,
@@ -202,6 +216,7 @@ int main(int argc, char** argv) try {
   for (const int threads : asked->threads) {
     if (asked->speed) all.speeds(threads);
     if (asked->precisions) all.precisions(threads);
+    if (asked->fusion) all.fusion(threads);
   }
   return all.report.exit_status();
 } catch (const std::exception& failure) {

@@ -19,6 +19,7 @@ struct options {
   --speed            only the speed
   --footprint        only the load time and the memory
   --precisions       in place of both, fp16 and bf16 beside Quiver's own fp32
+  --fusion           in place of both, Quiver with parallel fusion beside Quiver without
   --each             also time each of a model's inputs alone
   --brief            fewer and shorter rounds
   --rounds N         turns for each side
@@ -31,6 +32,7 @@ struct options {
   bool speed = true;
   bool footprint = true;
   bool precisions = false;
+  bool fusion = false;
   bool each = false;
   bool brief = false;
   int rounds = 0;
@@ -48,8 +50,9 @@ struct options {
     const bool speed = flag("--speed");
     const bool footprint = flag("--footprint");
     asked.precisions = flag("--precisions");
-    asked.speed = speed || !(footprint || asked.precisions);
-    asked.footprint = footprint || !(speed || asked.precisions);
+    asked.fusion = flag("--fusion");
+    asked.speed = speed || !(footprint || asked.precisions || asked.fusion);
+    asked.footprint = footprint || !(speed || asked.precisions || asked.fusion);
     asked.each = flag("--each");
     asked.brief = flag("--brief");
     asked.rounds = number(value("--rounds", asked.brief ? "3" : "15"));

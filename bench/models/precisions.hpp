@@ -21,8 +21,9 @@ class precision_race {
 
   precision_race(const workload& work, int threads)
       : work_(work),
-        sides_{quiver_side{work, threads, kinds[0]}, quiver_side{work, threads, kinds[1]},
-               quiver_side{work, threads, kinds[2]}} {}
+        sides_{quiver_side{work, threads, {.place = {.precision = kinds[0]}}},
+               quiver_side{work, threads, {.place = {.precision = kinds[1]}}},
+               quiver_side{work, threads, {.place = {.precision = kinds[2]}}}} {}
 
   static void print_heading(int threads) {
     fmt::print("\nThreads: {}.\n{:<18}{:>6}{:>10}{:>9}{:>14}{:>14}\n", threads, "A run, in ms", "", "time", "speed",

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <onnxruntime_cxx_api.h>
@@ -20,10 +21,10 @@ class quiver_side {
  public:
   using value = rt::datum;
 
-  quiver_side(const workload& work, int threads, qv::precision stored = qv::precision::fp32)
+  quiver_side(const workload& work, int threads, rt::options settings = {})
       : workers_(threads > 1 ? std::make_unique<qv::pool>(threads) : nullptr),
         decodes_(work.decodes),
-        instance_(instance_of(compiled(work.model(), stored))) {}
+        instance_(instance_of(compiled(work.model(), std::move(settings)))) {}
 
   [[nodiscard]] std::vector<value> inputs_of(const sample& one) const {
     std::vector<value> all = one.inputs;
@@ -68,17 +69,15 @@ class quiver_side {
 
   /// A language model's cache grows in place. It keeps too few plans for a pass to find those of the one before, since
   /// in real use each token makes a new shape.
-  rt::model compiled(const std::filesystem::path& file, qv::precision stored) {
+  rt::model compiled(const std::filesystem::path& file, rt::options settings) {
     const rt::graph net = qv::load_onnx(file).value();
     outputs_ = net.outputs().size();
-    const qv::placement place{.precision = stored};
-    if (!decodes_) return qv::compile(net, qv::onnx_operators(), {.place = place}).value();
+    if (!decodes_) return qv::compile(net, qv::onnx_operators(), settings).value();
+    settings.cached_plans = 2;
     std::vector<std::string> caches;
     for (const rt::port& one : std::span{net.inputs()}.subspan(workload::first_cache)) caches.push_back(one.name);
     for (const rt::port& one : std::span{net.outputs()}.subspan(1)) caches.push_back(one.name);
-    return qv::compile(rt::with_axis_first(net, 2, caches).value(), qv::onnx_operators(),
-                       {.place = place, .cached_plans = 2})
-        .value();
+    return qv::compile(rt::with_axis_first(net, 2, caches).value(), qv::onnx_operators(), settings).value();
   }
 
   std::unique_ptr<qv::pool> workers_;

@@ -87,7 +87,7 @@ std::vector<codegen::fixed_input> fixed_inputs(request asked, const std::vector<
 /// It has no folders, so that the header does not depend on where it was made.
 std::vector<std::string> command_for(const request& asked) {
   const auto file = [](const std::filesystem::path& path) { return path.filename().string(); };
-  std::vector<std::string> words{"quiver", "codegen", file(asked.model), "--output", file(asked.header)};
+  std::vector<std::string> words{"quiver", "codegen", file(asked.model), "--output", file(asked.output)};
   const auto add = [&](const char* flag, const std::string& name, const auto& value) {
     words.insert(words.end(), {flag, fmt::format("{}={}", name, value)});
   };
@@ -104,7 +104,7 @@ std::vector<std::string> command_for(const request& asked) {
 void generate(const request& asked) {
   const rt::graph net = qv::load_onnx(asked.model).value();
   const codegen::order order{
-      asked.header, fixed_inputs(asked, net.inputs()), asked.states, asked.space, asked.embed, command_for(asked)};
+      asked.output, fixed_inputs(asked, net.inputs()), asked.states, asked.space, asked.embed, command_for(asked)};
   for (const std::filesystem::path& written : {order.header, order.weights_file()}) {
     if (exists(written) && equivalent(written, asked.model)) fail("{}: that is the model itself", written.string());
   }

@@ -59,8 +59,9 @@ std::string stage_of(const request& asked, const rt::model& model, const given_i
   const auto shown = in_notation(asked, model, types, stage);
   if (!shown) fail("{}{}", shown.error().message(), inputs.guesses());
   if (asked.dot || asked.mermaid) return *shown;
-  return fmt::format("plan for {}{}{}\n{}", fmt::join(types, ", "), is_plain ? ", on the cpu" : "",
-                     one_line(inputs.guesses()), *shown);
+  return fmt::format(
+      "plan for {}{}{}\n{}{}", fmt::join(types, ", "), is_plain ? ", on the cpu" : "", one_line(inputs.guesses()),
+      *shown, asked.stage.empty() ? "parallel fusion\n" + qv::to_text(model, types, rt::stage::fusion).value() : "");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <quiver/calibration.hpp>
 #include <quiver/exec/processors.hpp>
 #include <quiver/execution_plan.hpp>
 #if defined(QUIVER_WITH_CUDA)
@@ -74,8 +75,9 @@ std::string all_that_was_found() {
 }  // namespace
 
 rt::options options_for(const request& asked) {
-  rt::options made{.place = asked.place, .op_by_op = asked.op_by_op};
+  rt::options made{.place = asked.place, .parallel_fusion = !asked.no_parallel_fusion, .op_by_op = asked.op_by_op};
   if (!asked.plan.empty()) made.plan = qv::load_execution_plan(asked.plan).value();
+  if (!asked.calibration.empty()) made.costs = qv::load_calibration(asked.calibration).value();
   const auto is_named = [&](qv::device kind) {
     return asked.place.device == kind ||
            std::ranges::any_of(made.plan.rules, [&](const auto& rule) { return rule.place.device == kind; });
@@ -114,4 +116,21 @@ void list_devices(const request& /*asked*/) {
     }
   }
   fmt::print("{:10}{}\n", "onednn", onednn() != nullptr ? "a delegate for the cpu" : "not in this build");
+}
+
+void calibrate(const request& asked) {
+  const rt::options hardware = options_for(asked);
+  const rt::cost_models all = [&] {
+    const progress line{"measuring"};
+    return qv::calibrate(rt::all_kernels(), hardware.devices).value();
+  }();
+  for (const auto& [kind, costs] : all) {
+    fmt::print("{:8}{:.0f} ns a launch, {:.1f} GFLOP/s, {:.1f} GB/s from memory and {:.1f} from the cache\n",
+               qv::name_of(kind), costs.launch_nanoseconds, costs.operations_a_nanosecond, costs.bytes_a_nanosecond,
+               costs.cached_bytes_a_nanosecond);
+  }
+  const bool as_header = asked.output.extension() == ".hpp" || asked.output.extension() == ".h";
+  (as_header ? qv::save_calibration_header(asked.output, all.at(qv::device::cpu))
+             : qv::save_calibration(asked.output, all))
+      .value();
 }

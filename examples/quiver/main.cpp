@@ -81,16 +81,18 @@ void add_model(CLI::App& command, request& asked, bool takes_shapes) {
     add_named(command, "--shape", "NAME=1x576", "The shape of an input with no file", asked.shapes, extents_in);
 }
 
+void add_device(CLI::App& command, const char* help, request& asked) {
+  const auto take = [&asked](const std::string& word) { take_device(word, asked); };
+  command.add_option_function<std::string>("--device", take, help)->type_name("DEVICE");
+}
+
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, request& asked) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.add_option("--threads", asked.threads, "How many threads a run may use")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
-  command
-      .add_option_function<std::string>(
-          "--device", [&asked](const std::string& word) { take_device(word, asked); },
-          "Where it runs: cpu, opencl, cuda or auto. opencl:1 is the second of those that `devices` lists")
-      ->type_name("DEVICE");
+  add_device(command, "Where it runs: cpu, opencl, cuda or auto. opencl:1 is the second of those that `devices` lists",
+             asked);
   command
       .add_option_function<std::string>(
           "--precision",
@@ -103,6 +105,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, request
       ->type_name("PLAN.json");
   command.add_option("--delegate", asked.delegate, "A library that is offered the CPU's nodes")
       ->check(CLI::IsMember({"onednn"}, CLI::ignore_case));
+  command.add_option("--calibration", asked.calibration, "Cost models that `calibrate` wrote")->type_name("COSTS.json");
+  command.add_flag("--no-parallel-fusion", asked.no_parallel_fusion, "Keep independent nodes apart");
   command.add_flag("--op-by-op", asked.op_by_op, "Run each node alone, with no passes");
   return command;
 }
@@ -141,7 +145,7 @@ int main(int argc, char** argv) try {
   CLI::App& generating = *app.add_subcommand("codegen", "Write a model as a static graph, in a header");
   const auto as_it_is = [](std::string text) { return text; };
   generating.add_option("MODEL", asked.model, "An .onnx file")->required()->type_name("");
-  generating.add_option("--output", asked.header, "The header to write. Its weights go beside it")
+  generating.add_option("--output", asked.output, "The header to write. Its weights go beside it")
       ->required()
       ->type_name("NET.hpp");
   add_named(generating, "--shape", "NAME=1x576", "The shape of an input", asked.shapes, extents_in);
@@ -155,6 +159,12 @@ int main(int argc, char** argv) try {
   const CLI::App& listing =
       *app.add_subcommand("devices", "List the hardware and the libraries that models can run on");
 
+  CLI::App& measuring = *app.add_subcommand("calibrate", "Measure this machine, for the cost models");
+  measuring.add_option("--output", asked.output, "JSON for --calibration, or as a .hpp the CPU's for static graphs")
+      ->required()
+      ->type_name("COSTS.json");
+  add_device(measuring, "What to measure beside the CPU: opencl, cuda, or auto for all that are found", asked);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& misuse) {
@@ -165,6 +175,7 @@ int main(int argc, char** argv) try {
    : checking   ? check
    : generating ? generate
    : listing    ? list_devices
+   : measuring  ? calibrate
                 : inspect)(asked);
   if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
 } catch (const std::exception& failure) {

@@ -16,17 +16,19 @@ struct request {
   std::map<std::string, std::string> bound;
   std::map<std::string, std::string> states;
   std::filesystem::path output_dir;
-  std::filesystem::path header;
+  std::filesystem::path output;
   std::string space;
   std::vector<std::string> folders;
   std::string stage;
   quiver::placement place{quiver::device::cpu, quiver::precision::fp32};
   int device_number = 0;
   std::filesystem::path plan;
+  std::filesystem::path calibration;
   std::string delegate;
   double seconds = 1;
   int threads = 1;
   bool op_by_op = false;
+  bool no_parallel_fusion = false;
   bool embed = false;
   bool json = false;
   bool dot = false;
@@ -35,7 +37,8 @@ struct request {
 
 /// The names that `--stage` takes: the graph as it was loaded, and then the stages of scheduling in order.
 inline std::vector<std::string> stage_names() {
-  return {"loaded", "verified", "inferred", "placement", "optimised", "kernels", "subgraphs", "arrows", "memory"};
+  return {"loaded", "verified", "inferred",  "placement", "optimised",
+          "fusion", "kernels",  "subgraphs", "arrows",    "memory"};
 }
 
 // The commands. Each throws if it fails.
@@ -45,4 +48,5 @@ void benchmark(const request& asked);
 void check(const request& asked);
 void inspect(const request& asked);
 void list_devices(const request& asked);
+void calibrate(const request& asked);
 void generate(const request& asked);

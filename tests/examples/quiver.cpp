@@ -6,6 +6,7 @@
 
 #include <doctest/doctest.h>
 
+#include <quiver/io/calibration_file.hpp>
 #include <quiver/npy.hpp>
 
 #include "support/commands.hpp"
@@ -63,9 +64,8 @@ TEST_CASE("quiver exits with 1 for a bad model or input, and with 2 for bad usag
   CHECK_FALSE(std::filesystem::exists(out));
 
   CHECK(failure({QUIVER_EXAMPLE}).starts_with("2 "));
-  for (const char* flag :
-       {"--shape=x=1x", "--shape=x=-1", "--input=x", "--threads=0", "--device=tpu", "--device=cpu:1",
-        "--device=opencl:x", "--precision=fp8", "--delegate=other"})
+  for (const char* flag : {"--shape=x=1x", "--shape=x=-1", "--input=x", "--threads=0", "--device=tpu", "--device=cpu:1",
+                           "--device=opencl:x", "--precision=fp8", "--delegate=other"})
     CHECK(failure({QUIVER_EXAMPLE, "bench", here.path, flag}).starts_with("2 "));
 }
 
@@ -136,10 +136,32 @@ TEST_CASE("quiver follows an execution plan, and inspect shows each node's place
   };
   const string everywhere = R"({"pattern": "*", "precision": "BF16"})";
   CHECK(inspect(everywhere).out == containing("on cpu: asked for; not in bf16: it is sensitive"));
-  CHECK(inspect(everywhere).out == containing("on cpu in bf16: asked for"));
+  CHECK(inspect(everywhere).out == containing("on cpu: asked for; not in bf16: its result is needed in fp32"));
   CHECK(inspect(everywhere, "--dot").out == containing("fillcolor"));
   CHECK(inspect(R"({"name": "other", "device": "cpu"})").err == containing(R"(name "other" matches no node)"));
   CHECK(inspect(R"({"name": "a", "devise": "cpu"})").err == containing(R"(plan.json: nodes[0]: the key "devise")"));
+}
+
+TEST_CASE("quiver inspect shows parallel fusion, by the costs that calibrate has measured") {
+  const workspace here;
+  const std::vector<float> ones(4, 1);
+  support::write_file(here.path,
+                      model(graph({value("x", float32, {"1", "2"})},
+                                  {node("MatMul", {"x", "v"}, {"y"}), node("MatMul", {"x", "w"}, {"z"})},
+                                  {value("y"), value("z")}, {floats("v", {2, 2}, ones), floats("w", {2, 1}, {1, 2})})));
+  const string costs = here.folder / "costs.json";
+  const auto inspect = [&](const string& flag) { return run_command({QUIVER_EXAMPLE, "inspect", here.path, flag}); };
+  CHECK(inspect("--threads=1").out == containing("block fusion: 2 members as one wider product"));
+  CHECK(inspect("--no-parallel-fusion").out != containing("members"));
+  CHECK(inspect("--calibration=" + costs).err == containing("costs.json"));
+
+  REQUIRE(run_command({QUIVER_EXAMPLE, "calibrate", "--output", costs}).status == 0);
+  auto measured = qv::load_calibration(costs).value();
+  CHECK(measured.at(qv::device::cpu).operations_a_nanosecond != qv::cost_model{}.operations_a_nanosecond);
+  measured.at(qv::device::cpu).most_extra_bytes = 0;
+  REQUIRE(qv::save_calibration(costs, measured));
+  CHECK(inspect("--calibration=" + costs).out ==
+        containing("refused: 2 members as one wider product, as it could add"));
 }
 
 TEST_CASE("quiver check sorts cases into passed, refused and wrong") {

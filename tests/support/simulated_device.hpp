@@ -110,7 +110,7 @@ inline work prepare(const inner::graph& g, const rt::device_step& s) {  // NOLIN
 
 class driver final : public rt::device_driver {
  public:
-  driver(panel& controls, qv::device kind, const inner::target_costs& speeds) : panel_(controls) {
+  driver(panel& controls, qv::device kind, const qv::cost_model& speeds) : panel_(controls) {
     info = {kind, 0, "simulated", "none", 1 << 30};
     costs = speeds;
     preferences.overlaps = kind == qv::device::cuda;
@@ -202,11 +202,19 @@ class driver final : public rt::device_driver {
 };
 
 /// About a large GPU's.
-inline constexpr inner::target_costs fast{2'000, 20'000, 2'000, 10'000, 20};
+inline constexpr qv::cost_model fast{.launch_nanoseconds = 2'000,
+                                     .operations_a_nanosecond = 20'000,
+                                     .steps_a_nanosecond = 20'000,
+                                     .approximations_a_nanosecond = 1'250,
+                                     .bytes_a_nanosecond = 2'000,
+                                     .cached_bytes_a_nanosecond = 2'000,
+                                     .lanes = 1,
+                                     .transfer_nanoseconds = 10'000,
+                                     .link_bytes_a_nanosecond = 20};
 
 inline qv::runtime::accelerator open(panel& controls, qv::device kind = qv::device::cuda,
                                      const qv::runtime::device_options& settings = {},
-                                     const inner::target_costs& speeds = fast) {
+                                     const qv::cost_model& speeds = fast) {
   return {std::make_unique<driver>(controls, kind, speeds), settings};
 }
 

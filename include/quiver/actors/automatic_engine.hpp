@@ -21,17 +21,18 @@ enum class choice : std::uint8_t {
   by_trial,  ///< the first runs take turns with each, and are timed
 };
 
-/// What a cost model knows.
+/// What the cost model says of a graph.
 struct estimate {
   std::int64_t nanoseconds = 0;  ///< a rough time for a serial run
   bool reliable = true;          ///< false if there are loops, or users' kernels without `takes`
   bool divisible = false;        ///< whether some kernels are independent, or large enough to split
   int threads = 1;
+  double signal_nanoseconds = cost_model{}.block_nanoseconds;  ///< from one thread to another
 };
 
 /// Stays serial unless threads might win, and otherwise lets the clock decide.
-constexpr choice default_cost_model(const estimate& graph) {
-  constexpr std::int64_t least_worth_sharing = 1500;
+constexpr choice default_choice(const estimate& graph) {
+  const auto least_worth_sharing = static_cast<std::int64_t>(15 * graph.signal_nanoseconds);
   const bool hopeless =
       graph.threads == 1 || !graph.divisible || (graph.reliable && graph.nanoseconds < least_worth_sharing);
   return hopeless ? choice::serial : choice::by_trial;
@@ -43,12 +44,13 @@ namespace quiver::detail::inline QUIVER_ISA {
 
 /// From a plan for stealing.
 constexpr estimate estimate_of(const plan& p) {
-  estimate found;
+  estimate found{.signal_nanoseconds = p.tuned.costs.block_nanoseconds};
+  const index least_part = p.tuned.costs.least_part();
   for (int number = p.first_run_step(); number < p.steps.size; ++number) {
     const node& n = p.nodes.data[p.steps.data[number].node];
     found.nanoseconds += nanoseconds_of(p, p.steps.data[number]);
     found.reliable = found.reliable && !has_unknown_cost(n);
-    found.divisible = found.divisible || (n.op != opcode::user && worth_splitting(n.traits.cost));
+    found.divisible = found.divisible || (n.op != opcode::user && worth_splitting(n.traits.cost, least_part));
   }
   for (const task& one : p.tasks) found.divisible = found.divisible || one.lane > 0;
   return found;
@@ -97,7 +99,7 @@ class automatic_engine {
     constexpr estimate of_plan = estimate_of(program::plan);
     estimate graph = of_plan;
     graph.threads = executor.workers.threads();
-    chosen_ = executor.cost_model(graph);
+    chosen_ = executor.choose(graph);
   }
 
   [[nodiscard]] choice chosen() const { return chosen_; }

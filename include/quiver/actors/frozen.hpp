@@ -46,6 +46,7 @@ struct table_list {
     bool fits;
     footprint bytes;
     execution mode;
+    tuning tuned;
     bool keeps_denormals;
 
     constexpr explicit frozen(const plan& p)
@@ -54,6 +55,7 @@ struct table_list {
           fits((((p.*Members).is_borrowed() || (p.*Members).size <= Capacities) && ...)),
           bytes(p.bytes),
           mode(p.mode),
+          tuned(p.tuned),
           keeps_denormals(p.keeps_denormals) {}
 
     [[nodiscard]] constexpr plan view() const {
@@ -61,6 +63,7 @@ struct table_list {
       (frozen_table<Members, Capacities>::lend(p), ...);
       p.bytes = bytes;
       p.mode = mode;
+      p.tuned = tuned;
       p.keeps_denormals = keeps_denormals;
       return p;
     }
@@ -73,11 +76,11 @@ struct table_list {
   using frozen_with = decltype(with<Capacities>(std::make_index_sequence<sizeof...(Members)>{}));
 };
 
-using plan_tables =
-    table_list<&plan::nodes, &plan::values, &plan::regions, &plan::orderings, &plan::operands, &plan::attributes,
-               &plan::instructions, &plan::letters, &plan::stocks, &plan::inputs, &plan::states, &plan::output_names,
-               &plan::order, &plan::fault, &plan::buffers, &plan::endpoints, &plan::steps, &plan::links,
-               &plan::region_steps, &plan::conflicts, &plan::lanes, &plan::tasks, &plan::signals>;
+using plan_tables = table_list<&plan::nodes, &plan::values, &plan::regions, &plan::orderings, &plan::operands,
+                               &plan::attributes, &plan::instructions, &plan::letters, &plan::stocks, &plan::inputs,
+                               &plan::states, &plan::output_names, &plan::order, &plan::fault, &plan::buffers,
+                               &plan::endpoints, &plan::steps, &plan::links, &plan::region_steps, &plan::conflicts,
+                               &plan::lanes, &plan::tasks, &plan::signals, &plan::groups, &plan::members>;
 
 template <class Maker, plan_tables::sizes Capacities>
 inline constexpr plan_tables::frozen_with<Capacities> frozen_plan{Maker::make()};
@@ -110,6 +113,7 @@ struct staged {
       room.attributes.size = before.attributes.size;
       room.operands.size = (2 * before.operands.size) + 16;
       room.instructions.size = 2 * before.instructions.size;
+      room.groups.size = room.members.size = 8;
     }
     if (First <= writing_steps && writing_steps < End) {
       const int live = rewrites ? nodes : before.order.size;
@@ -158,6 +162,7 @@ struct replanned {
     room.steps.size = room.lanes.size = room.tasks.size = steps;
     room.endpoints.size = room.signals.size = serial.endpoints.size + steps;
     room.region_steps.size = serial.regions.size;
+    room.groups.size = room.members.size = serial.members.size + 8;
     room.conflicts.size = serial.arguments() * serial.output_names.size;
     return plan_tables::sizes_of(room);
   }

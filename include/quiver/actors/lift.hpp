@@ -82,9 +82,10 @@ auto lift_kernel() {
     return load_weight<weight_key<here>()>{};
   } else {
     using kernel = decltype(ops::primitive<op>::template kernel<here>());
-    if constexpr (requires { kernel::units; } && worth_splitting(here::n.traits.cost)) {
+    constexpr index least_part = Program::plan.tuned.costs.least_part();
+    if constexpr (requires { kernel::units; } && worth_splitting(here::n.traits.cost, least_part)) {
       constexpr index units = kernel::units > 0 ? kernel::units : kernel::units * here::output.shape[0];
-      return builtin<kernel, part_of(units, here::n.traits.cost)>{};
+      return builtin<kernel, part_of(units, here::n.traits.cost, least_part)>{};
     } else {
       return builtin<kernel>{};
     }

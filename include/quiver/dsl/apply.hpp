@@ -161,7 +161,7 @@ constexpr auto into(auto kernel) {
 /// Says about how long a kernel runs, so that the parallel planners can balance it against others.
 constexpr auto takes(std::int64_t nanoseconds, auto kernel) {
   auto it = detail::mark(kernel);
-  it.cost = (nanoseconds > 0 ? nanoseconds : 1) * detail::operations_a_nanosecond;
+  it.cost = (nanoseconds > 0 ? nanoseconds : 1) * detail::cost_of_a_nanosecond;
   return it;
 }
 

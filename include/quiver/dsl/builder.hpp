@@ -134,6 +134,16 @@ class builder {
   /// that a decaying signal cannot slow it. This leaves the caller's mode on instead.
   constexpr void keep_denormals() const { owner_->g.keeps_denormals = true; }
 
+  /// Has the whole graph planned by this model of the CPU, such as `quiver calibrate` writes into a header.
+  constexpr void use_costs(const cost_model& costs, location where = {}) const {
+    if (const std::string_view figure = detail::unsound_figure(costs); !figure.empty())
+      owner_->g.fail(where, detail::message_text{} << "use_costs: " << figure << " is out of range");
+    owner_->tuned.costs = costs;
+  }
+
+  /// Keeps the whole graph's independent nodes apart.
+  constexpr void no_parallel_fusion() const { owner_->tuned.parallel_fusion = false; }
+
  private:
   template <class T>
   constexpr quiver::state<T> declare(std::string_view name, location where, const auto& make) const {

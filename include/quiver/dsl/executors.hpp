@@ -31,11 +31,11 @@ struct dynamic_parallel {
   using engine = detail::parallel_engine<Programs, Watchers, detail::strategy::stealing>;
 };
 
-/// Compiles `serial`, `static_parallel<Workers>` and `dynamic_parallel`, and lets `cost_model` pick for each instance.
+/// Compiles `serial`, `static_parallel<Workers>` and `dynamic_parallel`, and lets `choose` pick for each instance.
 template <int Workers = 2>
 struct automatic {
   pool& workers;
-  std::function<choice(const estimate&)> cost_model = default_cost_model;
+  std::function<choice(const estimate&)> choose = default_choice;
 
   template <class Programs, class Watchers>
   using engine = detail::automatic_engine<Programs, Watchers, Workers>;

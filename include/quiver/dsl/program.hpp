@@ -118,6 +118,7 @@ struct traced {
     });
     owner.at("return", location::nowhere());
     plan p;
+    p.tuned = owner.tuned;
     static_cast<graph&>(p) = owner.finish(results, names_of(output_ports{}));
     return p;
   }

@@ -49,7 +49,7 @@ struct audience {
 
 inline std::vector<setting> settings_for(serial /*executor*/) { return {{}}; }
 inline std::vector<setting> settings_for(dynamic_parallel executor) {
-  return {{{strategy::stealing}, &executor.workers}};
+  return {{{strategy::stealing, executor.workers.threads()}, &executor.workers}};
 }
 template <int Workers>
 std::vector<setting> settings_for(static_parallel<Workers> executor) {
@@ -62,8 +62,7 @@ std::vector<setting> settings_for(const automatic<Workers>& executor) {
   std::vector<setting> all{{},
                            settings_for(static_parallel<Workers>{executor.workers})[0],
                            settings_for(dynamic_parallel{executor.workers})[0]};
-  const choice chosen =
-      executor.cost_model({.reliable = false, .divisible = true, .threads = executor.workers.threads()});
+  const choice chosen = executor.choose({.reliable = false, .divisible = true, .threads = executor.workers.threads()});
   return chosen == choice::by_trial ? all : std::vector{all[static_cast<std::size_t>(chosen)]};
 }
 
@@ -85,6 +84,12 @@ class model {
   /// As for a static model. The executor's pool and the observers must outlive the instance.
   template <class Executor = serial, class... Observers>
   [[nodiscard]] auto instantiate(const Executor& executor = {}, Observers&... observers) const;
+
+  /// What the cost models expect of a run on one thread, with inputs of these types, leaving out copies to and from
+  /// devices. It counts each subgraph that can be planned ahead once.
+  [[nodiscard]] result<double> predicted_nanoseconds(std::span<const tensor_type> inputs) const {
+    return prepared_->survey_for(inputs).map([](const detail::rt::survey& found) { return found.nanoseconds; });
+  }
 
   // These two are not for users.
   [[nodiscard]] const graph& source() const { return source_; }

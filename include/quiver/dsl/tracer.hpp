@@ -7,6 +7,7 @@
 #include <quiver/actors/described.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/ir/flow_builder.hpp>
+#include <quiver/plan/plan.hpp>
 
 namespace quiver::inline QUIVER_ISA {
 template <class T>
@@ -29,6 +30,7 @@ struct shelf : any_shelf {
 struct tracer : flow_builder {
   /// One for each of `graph::stocks`. The first trace only counts kernel objects, and a second puts them here.
   any_shelf* const* shelves = nullptr;
+  tuning tuned;
 
   /// Returns the kernel's position among those of its type.
   template <class Kernel>

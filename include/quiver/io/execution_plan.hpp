@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +8,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <quiver/core/file_reader.hpp>
 #include <quiver/io/json_text.hpp>
 #include <quiver/runtime/execution_plan.hpp>
 
@@ -20,16 +16,6 @@
 namespace quiver::detail::inline QUIVER_ISA::rt {
 
 inline constexpr int execution_plan_version = 1;
-
-/// What is wrong with the keys of what should be an object, or nothing.
-inline std::string misfit_keys(const nlohmann::json& object, std::initializer_list<std::string_view> known) {
-  if (!object.is_object()) return fmt::format("wanted an object, and got {}", object.type_name());
-  for (const auto& item : object.items()) {
-    if (std::ranges::find(known, item.key()) == known.end())
-      return fmt::format("the key {} is unknown; there are {}", in_quotes(item.key()), fmt::join(known, ", "));
-  }
-  return {};
-}
 
 /// Sets `to` to the value, up to `last`, that the key names if it is there. Returns what is wrong, or nothing.
 template <class Enum>
@@ -65,17 +51,9 @@ namespace quiver::inline QUIVER_ISA {
 /// Reads an execution plan from JSON. It fails with `invalid_file` on any key or value that it does not know.
 inline result<runtime::execution_plan> parse_execution_plan(std::string_view json) {
   using detail::invalid_file;
-  const result<nlohmann::json> whole = detail::parse_json(json);
+  const result<nlohmann::json> whole =
+      detail::parse_versioned(json, detail::rt::execution_plan_version, {"version", "nodes"});
   if (!whole) return whole.error();
-  // The version comes first, as a later one may have other keys.
-  if (whole->is_object() && !whole->contains("version"))
-    return invalid_file("it has no \"version\"; the latest is {}", detail::rt::execution_plan_version);
-  if (whole->is_object() && (*whole)["version"] != detail::rt::execution_plan_version) {
-    return invalid_file("its version is {:.40}, and this library reads the number {}",
-                        (*whole)["version"].dump(-1, ' ', true), detail::rt::execution_plan_version);
-  }
-  if (const std::string fault = detail::rt::misfit_keys(*whole, {"version", "nodes"}); !fault.empty())
-    return invalid_file("{}", fault);
   if (!whole->contains("nodes") || !(*whole)["nodes"].is_array()) return invalid_file("it needs \"nodes\", an array");
 
   runtime::execution_plan made;
@@ -88,13 +66,7 @@ inline result<runtime::execution_plan> parse_execution_plan(std::string_view jso
 
 /// The same from a file, of up to 16 MiB. Any failure names the path.
 inline result<runtime::execution_plan> load_execution_plan(const std::filesystem::path& path) {
-  return detail::read_file<runtime::execution_plan>(
-      path, [](detail::file_reader& file) -> result<runtime::execution_plan> {
-        if (file.remaining() > std::uint64_t{16} << 20U)
-          return detail::invalid_file("it is too large for an execution plan");
-        const auto bytes = file.take(file.remaining(), "the plan");
-        return bytes ? parse_execution_plan(detail::as_text(*bytes)) : bytes.error();
-      });
+  return detail::load_text(path, "an execution plan", parse_execution_plan);
 }
 
 }  // namespace quiver::inline QUIVER_ISA

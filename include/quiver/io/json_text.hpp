@@ -1,15 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <quiver/core/file.hpp>
+#include <quiver/core/file_reader.hpp>
 #include <quiver/core/spelling.hpp>
 
 // JSON that a person wrote.
@@ -73,6 +78,45 @@ inline result<nlohmann::json> parse_json(std::string_view text) {
     wide += static_cast<char16_t>((byte(little) * 256) + byte(!little));
   }
   return parse_json_letters<char16_t>(wide);
+}
+
+/// What is wrong with the keys of what should be an object, or nothing.
+inline std::string misfit_keys(const nlohmann::json& object, const std::vector<std::string_view>& known) {
+  if (!object.is_object()) return fmt::format("wanted an object, and got {}", object.type_name());
+  for (const auto& item : object.items()) {
+    if (std::ranges::find(known, item.key()) == known.end())
+      return fmt::format("the key {} is unknown; there are {}", in_quotes(item.key()), fmt::join(known, ", "));
+  }
+  return {};
+}
+
+/// An object with that `"version"`, and no keys but these.
+inline result<nlohmann::json> parse_versioned(std::string_view text, int version,
+                                              const std::vector<std::string_view>& keys) {
+  result<nlohmann::json> whole = parse_json(text);
+  if (!whole) return whole;
+  // The version comes first, as a later one may have other keys.
+  if (whole->is_object() && !whole->contains("version"))
+    return invalid_file("it has no \"version\"; the latest is {}", version);
+  if (whole->is_object() && (*whole)["version"] != version) {
+    return invalid_file("its version is {:.40}, and this library reads the number {}",
+                        (*whole)["version"].dump(-1, ' ', true), version);
+  }
+  if (const std::string fault = misfit_keys(*whole, keys); !fault.empty()) return invalid_file("{}", fault);
+  return whole;
+}
+
+/// Parses a file of up to 16 MiB. Any failure names the path.
+template <class T>
+result<T> load_text(const std::filesystem::path& path, const char* what, result<T> (*parse)(std::string_view)) {
+  auto file = file_reader::open(path);
+  const auto read = [&]() -> result<T> {
+    if (!file) return file.error();
+    if (file->remaining() > std::uint64_t{16} << 20U) return invalid_file("it is too large for {}", what);
+    const auto bytes = file->take(file->remaining(), what);
+    return bytes ? parse(as_text(*bytes)) : bytes.error();
+  };
+  return naming(path, read());
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -16,8 +16,10 @@
 #include <range/v3/view/transform.hpp>
 
 #include <quiver/core/platform.hpp>
+#include <quiver/io/fusion_outline.hpp>
 #include <quiver/io/graph_outline.hpp>
 #include <quiver/io/plan_outline.hpp>
+#include <quiver/plan/estimate.hpp>
 #include <quiver/runtime/engine.hpp>
 
 namespace quiver::inline QUIVER_ISA::runtime {
@@ -28,6 +30,7 @@ enum class stage : std::uint8_t {
   inferred,   ///< each subgraph's primitives, with their types
   placement,  ///< the same after folding, each with where it runs and why
   optimised,  ///< the host's and each device's, after fusion
+  fusion,     ///< the groups that parallel fusion made or refused, and the time that is predicted
   kernels,    ///< each choice from the registry
   subgraphs,  ///< the nodes of each, and what ends it
   arrows,     ///< each subgraph's steps, and the places that their values come from and go to
@@ -220,6 +223,8 @@ inline outline outline_places(const subgraph_record& part) {
 
 inline outline outline_plan_stage(const plan& p, runtime::stage shown) {
   if (shown == runtime::stage::optimised) return outline_live(p);
+  if (shown == runtime::stage::fusion)
+    return outline_lines("predicted: " + spell_time(predicted_nanoseconds(p)), "groups", spell_groups(p));
   return shown == runtime::stage::memory ? outline_memory(p) : outline_plan(p);
 }
 
@@ -242,7 +247,8 @@ inline outline outline_survey(const survey& found, runtime::stage shown) {
     all.add(fmt::format("subgraph {} of {:?}: {} node{}, up to {}", k++, part.function, part.nodes.size(),
                         part.nodes.size() == 1 ? "" : "s", printable_but_quotes(part.ending)),
             outline_stage(part, shown));
-    if (shown != runtime::stage::optimised && shown < runtime::stage::arrows) continue;
+    if (shown != runtime::stage::optimised && shown != runtime::stage::fusion && shown < runtime::stage::arrows)
+      continue;
     for (int number = 0; const auto& [site, planned] : part.offloaded)
       all.add(fmt::format("part {} of subgraph {}, on {}", number++, k - 1, site), outline_plan_stage(planned, shown));
   }

@@ -57,6 +57,7 @@ enum class opcode : std::uint8_t {
   attention,
   ring_push,
   ring_conv,
+  stacked_matmul,
   pool,
   broadcast,
   transpose,
@@ -70,11 +71,11 @@ enum class opcode : std::uint8_t {
 
 constexpr std::string_view name_of(opcode op) {
   constexpr std::array names{
-      "input",     "constant",  "view",      "carry",     "yield",     "branch",      "loop",          "scope",
-      "apply",     "deferred",  "stored",    "call",      "weight",    "blank",       "length",        "map",
-      "reduce",    "pack",      "matmul",    "pack_conv", "conv",      "to_winograd", "from_winograd", "pack_bytes",
-      "byte_conv", "normalize", "attention", "ring_push", "ring_conv", "pool",        "broadcast",     "transpose",
-      "slice",     "concat",    "pad",       "gather",    "get_row",   "set_row"};
+      "input",     "constant",  "view",      "carry",     "yield",     "branch",         "loop",          "scope",
+      "apply",     "deferred",  "stored",    "call",      "weight",    "blank",          "length",        "map",
+      "reduce",    "pack",      "matmul",    "pack_conv", "conv",      "to_winograd",    "from_winograd", "pack_bytes",
+      "byte_conv", "normalize", "attention", "ring_push", "ring_conv", "stacked_matmul", "pool",          "broadcast",
+      "transpose", "slice",     "concat",    "pad",       "gather",    "get_row",        "set_row"};
   static_assert(names.size() == static_cast<std::size_t>(opcode::set_row) + 1);
   return names[static_cast<std::size_t>(op)];
 }
@@ -126,6 +127,7 @@ struct node {
   const char* label = "";  ///< the operator that made it
   location where = location::nowhere();
   const descriptor* kernel = nullptr;  ///< of a `user` node
+  id group = none;                     ///< in `plan::groups`, if it shares a launch on a device
 };
 
 struct value_info {

@@ -14,4 +14,5 @@
 #include <quiver/ops/recurrent.hpp>
 #include <quiver/ops/reduce.hpp>
 #include <quiver/ops/sources.hpp>
+#include <quiver/ops/stacked_matmul.hpp>
 #include <quiver/ops/winograd.hpp>

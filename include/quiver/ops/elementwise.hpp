@@ -39,6 +39,13 @@ constexpr const char* misfit(scalar_op op, dtype type) {
   return type == dtype::boolean ? "is not defined on bool; use qv::cast" : nullptr;
 }
 
+/// What an instruction costs for each element.
+constexpr index steps_in(scalar_op op) {
+  constexpr index in_an_approximation = 16;
+  if (op == scalar_op::operand) return 0;
+  return is_transcendental(op) ? in_an_approximation : 1;
+}
+
 /// Adds one step over broadcast operands.
 constexpr id map(graph_builder& b, scalar_op op, list<id> operands, dtype result) {
   graph& g = b.g;
@@ -56,8 +63,7 @@ constexpr id map(graph_builder& b, scalar_op op, list<id> operands, dtype result
   g.instructions.push({op, result, 0, static_cast<std::uint8_t>(operands.size > 1 ? 1 : 0),
                        static_cast<std::uint8_t>(operands.size > 2 ? 2 : 0)});
 
-  constexpr index steps_in_an_approximation = 16;
-  const index cost = times(type.shape.size(), is_transcendental(op) ? steps_in_an_approximation : 1);
+  const index cost = times(type.shape.size(), steps_in(op));
   const id value = b.add(opcode::map, operands, type, {}, {.in_place = overwrite::any_input, .cost = cost});
   g.nodes.data[g.nodes.size - 1].program = program;
   return value;

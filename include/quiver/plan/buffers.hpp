@@ -16,6 +16,7 @@ class buffer_chooser {
     id holder = none;          ///< the live value in the buffer
     bool reserved = false;     ///< some result is wanted here, so other values keep out
     id overwritten_by = none;  ///< the latest yield that copies into it
+    id read_by = none;         ///< the latest group with a member that reads it, which no other member may write to
     bool committed = false;    ///< a state that has its new value already
   };
 
@@ -94,7 +95,7 @@ class buffer_chooser {
       chosen = input_block(seats_[value].node) + seats_[value].position;
     if (chosen == none && n.traits.in_place != overwrite::never && p_.values.data[value].type.tensor.shape.rank > 0)
       chosen = spent_input(n, value);
-    if (chosen == none) chosen = fresh(value, n.region);
+    if (chosen == none || (n.group != none && tenants[chosen].read_by == n.group)) chosen = fresh(value, n.region);
     tenants.data[chosen].holder = value;
     return chosen;
   }

@@ -1,47 +1,147 @@
 #pragma once
 
+#include <algorithm>
+
+#include <quiver/core/expression.hpp>
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
+#include <quiver/ops/elementwise.hpp>
+#include <quiver/plan/cost_model.hpp>
 #include <quiver/plan/plan.hpp>
 
-// Rough times, which only have to rank one way of sharing out work against another.
+// What a node has to do, for a `cost_model` to put a time to.
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-inline constexpr index operations_a_nanosecond = 32;
+/// The `cost` of a user's kernel that takes a nanosecond.
+inline constexpr index cost_of_a_nanosecond = 32;
 
 /// For a loop, or a user's kernel that does not say what it takes. It is enough for it to be worth another thread.
 inline constexpr index unknown_nanoseconds = 250;
 
-/// From one thread's signal to the start of the work that waited for it on another.
-inline constexpr index signal_nanoseconds = 100;
+/// How often a loop is taken to turn.
+inline constexpr double assumed_turns = 16;
 
-/// A primitive is split among threads in parts of at least this many operations.
-inline constexpr index least_part = 100'000;
-
-/// What work takes on one kind of hardware. The defaults are for one core of a processor.
-struct target_costs {
-  double launch_nanoseconds = 2;  ///< for each kernel
-  double operations_a_nanosecond = detail::operations_a_nanosecond;
-  double bytes_a_nanosecond = 16;      ///< between its kernels and its memory
-  double transfer_nanoseconds = 0;     ///< for each copy to or from the host, with the wait for it
-  double link_bytes_a_nanosecond = 1;  ///< of such a copy
-};
-
-constexpr bool worth_splitting(index cost) { return cost >= 2 * least_part; }
+constexpr bool worth_splitting(index cost, index least_part) { return cost / 2 >= least_part; }
 
 /// How many of a primitive's `units` of work make such a part.
-constexpr index part_of(index units, index cost) { return divide_up(times(units, least_part), cost); }
+constexpr index part_of(index units, index cost, index least_part) { return divide_up(times(units, least_part), cost); }
 
 constexpr bool has_unknown_cost(const node& n) {
   return (n.op == opcode::user && n.traits.cost == 0) || n.op == opcode::loop;
 }
 
+/// Counts one primitive's work, for vectors of some width.
+class work_counter {
+ public:
+  constexpr work_counter(const graph& g, const node& n, double lanes)
+      : g_(g), n_(n), output_(g.output_type(n).shape), lanes_(static_cast<index>(lanes)) {}
+
+  [[nodiscard]] constexpr workload count() const {
+    const auto size = static_cast<double>(output_.size());
+    workload found{.launches = 1, .bytes = bytes()};
+    auto own = static_cast<double>(n_.traits.cost);  // beside its expression
+    const double elements = size * padding(n_.op == opcode::map ? inner_loop() : columns());
+    for (const instruction& one : g_.instructions[n_.program]) {
+      own -= static_cast<double>(ops::steps_in(one.op)) * size;
+      if (one.op != scalar_op::operand) (is_transcendental(one.op) ? found.approximations : found.steps) += elements;
+    }
+    own = std::max(own, 0.);
+    if (is_product()) {
+      found.operations = own * product_padding();
+    } else {
+      found.steps += n_.op == opcode::reduce ? reduction_steps(own)
+                                             : own * (n_.op == opcode::transpose ? steps_in_a_transposition : 1);
+    }
+    if (n_.op == opcode::concat) found.launches += n_.inputs.count / 2.;
+    return found;
+  }
+
+ private:
+  static constexpr double steps_in_a_transposition = 8;
+  static constexpr index steps_across_lanes = 3;  ///< that add up a vector
+
+  [[nodiscard]] constexpr bool is_product() const {
+    return n_.op == opcode::matmul || n_.op == opcode::stacked_matmul || n_.op == opcode::conv ||
+           n_.op == opcode::byte_conv || n_.op == opcode::attention || n_.op == opcode::ring_conv;
+  }
+
+  [[nodiscard]] constexpr index columns() const { return output_.rank == 0 ? 1 : output_.extents[output_.rank - 1]; }
+
+  /// By how much a loop of this length is longer in whole vectors.
+  [[nodiscard]] constexpr double padding(index length) const {
+    return length <= 0 ? 1 : static_cast<double>(round_up(length, lanes_)) / static_cast<double>(length);
+  }
+
+  [[nodiscard]] constexpr double bytes() const {
+    const bool picks = n_.op == opcode::gather || n_.op == opcode::get_row || n_.op == opcode::slice;
+    double total = static_cast<double>(g_.output_type(n_).bytes()) * (picks ? 2 : 1);
+    for (int k = 0; !picks && k < n_.inputs.count; ++k) {
+      const node& maker = g_.producer(g_.input(n_, k));
+      const tensor_type& type = g_.input_type(n_, k);
+      const index elements = maker.op == opcode::pack ? maker.traits.cost : type.shape.size();  // not its room
+      const bool for_each_row = n_.op == opcode::stacked_matmul && k == 1;
+      total += static_cast<double>(elements) * size_of(type.dtype) * static_cast<double>(for_each_row ? output_[0] : 1);
+    }
+    return total;
+  }
+
+  [[nodiscard]] constexpr index inner_loop() const {
+    const index size = output_.size();
+    for (int k = 0; k < n_.inputs.count; ++k) {
+      if (const index own = g_.input_type(n_, k).shape.size(); own != 1 && own != size) return columns();
+    }
+    return size;
+  }
+
+  [[nodiscard]] constexpr double reduction_steps(double terms) const {
+    const shape& from = g_.input_type(n_, 0).shape;
+    const index inner = ops::count_of(from, static_cast<int>(g_.attribute(n_, 2)), from.rank);
+    if (inner != 1) return terms * padding(inner);
+    return terms + (static_cast<double>(output_.size()) * static_cast<double>(lanes_ * steps_across_lanes));
+  }
+
+  /// A matmul with few columns has its vectors along the depth.
+  [[nodiscard]] constexpr double product_padding() const {
+    if (n_.op != opcode::matmul) return padding(columns());
+    const index depth = std::max<index>(g_.attribute(n_, 1), 1);
+    return std::min(padding(columns()),
+                    padding(depth) + (static_cast<double>(lanes_ * steps_across_lanes) / static_cast<double>(depth)));
+  }
+
+  // NOLINTBEGIN(*-ref-data-members)
+  const graph& g_;
+  const node& n_;
+  const shape& output_;
+  // NOLINTEND(*-ref-data-members)
+  index lanes_;
+};
+
+/// A node's amount of calculation and its bytes moved. Those within a branch or a loop are not counted with it.
+constexpr workload workload_of(const cost_model& on, const graph& g, const node& n) {
+  if (has_unknown_cost(n)) return {.nanoseconds = unknown_nanoseconds};
+  if (n.op == opcode::user)
+    return {.launches = 1, .nanoseconds = static_cast<double>(n.traits.cost) / cost_of_a_nanosecond};
+  return n.traits.cost == 0 ? workload{} : work_counter{g, n, on.lanes}.count();
+}
+
+/// The same within a plan. A compiled launch is only a call, and a step on one element is not even that.
+constexpr workload workload_in(const plan& p, const graph& g, const node& n) {
+  constexpr double share_of_a_launch = 0.2;
+  workload found = workload_of(p.tuned.costs, g, n);
+  if (!p.mode.interpreted)
+    found.launches *= n.op == opcode::map && g.output_type(n).shape.size() == 1 ? 0 : share_of_a_launch;
+  return found;
+}
+
+/// What the executors' planners take a step for.
 constexpr index nanoseconds_of(const plan& p, const step& s) {
+  constexpr double longest = 1e12;  // so that no sum overflows
   const node& n = p.nodes.data[s.node];
   if (s.kind != step_kind::compute) return 1;
-  if (has_unknown_cost(n)) return unknown_nanoseconds;
-  return 2 + (n.traits.cost / operations_a_nanosecond);
+  if (n.op == opcode::user)
+    return n.traits.cost == 0 ? unknown_nanoseconds : 2 + (n.traits.cost / cost_of_a_nanosecond);
+  return static_cast<index>(std::clamp(p.tuned.costs.nanoseconds(workload_in(p, p, n)), 1., longest));
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA

@@ -23,6 +23,7 @@ class dependencies {
   /// For each unit: how many of the first units have surely ended when it starts, in any order that threads take. This
   /// knows only of the units that all earlier ones lead to, as at the end of a network's block.
   ids ended;
+  index signal_nanoseconds;
 
   constexpr explicit dependencies(const plan& p)
       : units(p.links[p.region_steps[run_region]]),
@@ -31,6 +32,7 @@ class dependencies {
         successor_counts(units.size, 0),
         first_users(p.buffers.size, none),
         ended(units.size, 0),
+        signal_nanoseconds(static_cast<index>(p.tuned.costs.block_nanoseconds)),
         p_(p),
         writers_(p.buffers.size, none),
         readers_(p.buffers.size, none),

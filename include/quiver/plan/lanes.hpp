@@ -13,8 +13,9 @@
 namespace quiver::detail::inline QUIVER_ISA {
 
 /// When a unit that waits for `before` could start in `lane`, which is free from `start` on.
-constexpr index start_in(int lane, index start, list<int> before, const ids& lanes, const table<index>& ends) {
-  constexpr index cache_miss = signal_nanoseconds / 4;
+constexpr index start_in(int lane, index start, list<int> before, const ids& lanes, const table<index>& ends,
+                         index signal_nanoseconds) {
+  const index cache_miss = signal_nanoseconds / 4;
   if (start == 0 && lane > 0) start = 2 * signal_nanoseconds;  // its thread has to arrive
   index misses = 0;
   for (int k = 0; k < before.size; ++k) {
@@ -36,7 +37,7 @@ constexpr index simulate(const dependencies& d, list<int> order, int workers, id
     const int given = lanes.data[unit];
     index best = -1;
     for (int lane = given == none ? 0 : given; lane < (given == none ? workers : given + 1); ++lane) {
-      const index start = start_in(lane, free_at.data[lane], before, lanes, ends);
+      const index start = start_in(lane, free_at.data[lane], before, lanes, ends, d.signal_nanoseconds);
       if (best >= 0 && start >= best) continue;
       best = start;
       lanes.data[unit] = lane;

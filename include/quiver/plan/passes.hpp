@@ -11,6 +11,7 @@
 #include <quiver/plan/conflicts.hpp>
 #include <quiver/plan/fold.hpp>
 #include <quiver/plan/fuse.hpp>
+#include <quiver/plan/fuse_on_cpu.hpp>
 #include <quiver/plan/layout.hpp>
 #include <quiver/plan/merge.hpp>
 #include <quiver/plan/order_effects.hpp>
@@ -37,7 +38,7 @@ constexpr void simplify(graph& g) {
 }
 
 /// The way from a graph to its plan, in stages that each fit a compiler's budget for one constant expression.
-inline constexpr std::array<void (*)(plan&), 5> stages{
+inline constexpr std::array<void (*)(plan&), 6> stages{
     [](plan& p) {
       verify(p);
       if (p.failed()) return;
@@ -60,6 +61,11 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
            p.mode.offloaded ? fuser::largest_offloaded_group : fuser::largest_group);
       schedule(p);
     },
+    [](plan& p) {
+      if (!fuse_on_cpu(p)) return;
+      own_wiring(p);
+      schedule(p);
+    },
     [](plan& p) { write_steps(p); },
     [](plan& p) {
       p.buffers.own();
@@ -72,7 +78,7 @@ inline constexpr std::array<void (*)(plan&), 5> stages{
 inline constexpr std::size_t rewriting = 2;
 
 /// The first stage that leaves the graph as it is.
-inline constexpr std::size_t writing_steps = 3;
+inline constexpr std::size_t writing_steps = 4;
 
 /// Runs the stages from `first` up to `end`, or until one finds a fault.
 constexpr void run_stages(plan& p, std::size_t first, std::size_t end) {

@@ -5,6 +5,7 @@
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/ir/graph.hpp>
+#include <quiver/plan/cost_model.hpp>
 
 namespace quiver {
 
@@ -100,7 +101,7 @@ enum class strategy : std::uint8_t {
 /// How the runs of a plan are carried out.
 struct execution {
   strategy kind = strategy::serial;
-  int workers = 1;  ///< for `lanes`
+  int workers = 1;  ///< for `lanes`; for `stealing`, 1 unless it is known
   bool observed = false;
   bool passively = false;  ///< by observers that cannot stop a run
 
@@ -109,6 +110,36 @@ struct execution {
 
   [[nodiscard]] constexpr bool stoppable() const { return observed && !passively; }
   [[nodiscard]] constexpr bool reorders() const { return kind == strategy::lanes || kind == strategy::stealing; }
+};
+
+/// What the passes go by.
+struct tuning {
+  cost_model costs{};
+  bool parallel_fusion = true;
+  unsigned movable = ~0U;  ///< a bit for each dtype that has kernels to join, slice and transpose it
+};
+
+/// How independent nodes are fused side by side.
+enum class fusion_form : std::uint8_t {
+  launch,  ///< on a device
+  lanes,   ///< like nodes as one, whose vectors run across them
+  wider,   ///< products of one input as one
+  tasks,   ///< in turn, as a few tasks for a pool
+};
+
+/// A set of nodes that parallel fusion has weighed.
+struct fusion_group {
+  fusion_form form = fusion_form::launch;
+  rows members{};  ///< in `plan::members`
+  fusion_decision decision{};
+  double apart = 0;          ///< nanoseconds
+  const char* refusal = "";  ///< why the decision is `none`
+};
+
+struct group_member {
+  id node = none;  ///< the first, if it has several
+  workload work{};
+  block_range share{};
 };
 
 /// Two arguments that must not overlap, as one is written while the other is in use.
@@ -135,6 +166,10 @@ struct plan : graph {
   table<rows> region_steps;  ///< in `links`
   table<conflict> conflicts;
   footprint bytes;
+
+  tuning tuned;
+  table<fusion_group> groups;
+  table<group_member> members;
 
   execution mode;
   ids lanes;  ///< for each step of the run's own region, if the strategy has them

@@ -8,6 +8,7 @@
 #include <quiver/plan/contiguous.hpp>
 #include <quiver/plan/ownership.hpp>
 #include <quiver/plan/plan.hpp>
+#include <quiver/plan/reorder.hpp>
 
 namespace quiver::detail::inline QUIVER_ISA {
 
@@ -26,6 +27,7 @@ class step_writer {
       memory_.add({space::argument, 0, p_.buffers.size}, p_.input(exit, i), 0);
     for (buffer& argument : p_.buffers) argument.first = -1;
     write_region(model_region, {});
+    if (p_.mode.offloaded) stretch_over_groups(p_);
   }
 
  private:
@@ -141,6 +143,8 @@ class step_writer {
       if (type.kind != type_kind::token)
         settle(value, part != none && type.is_tensor() ? part++ : memory_.choose(n, value));
     }
+    for (int k = 0; n.group != none && k < inputs.count; ++k)
+      memory_.tenants[p_.endpoints[inputs.first + k].buffer].read_by = n.group;
     const id scratch = n.traits.scratch == 0 ? none
                                              : memory_.add({n.region == model_region ? space::setup : space::arena},
                                                            none, n.traits.scratch);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <quiver/core/platform.hpp>
+#include <quiver/plan/bundles.hpp>
 #include <quiver/plan/dependencies.hpp>
 #include <quiver/plan/lanes.hpp>
 #include <quiver/plan/plan.hpp>
@@ -13,7 +14,7 @@
 
 namespace quiver::detail::inline QUIVER_ISA {
 
-/// Fuses chains. A lane is then a path of tasks, each of which starts after the one before, and may share its memory.
+/// A lane is a path of tasks, each of which starts after the one before, and may share its memory.
 constexpr ids tasks_for_stealing(plan& p, const dependencies& d) {
   ids task_of(d.units.size, none);
   ids lane_ends;
@@ -21,10 +22,11 @@ constexpr ids tasks_for_stealing(plan& p, const dependencies& d) {
   int tried = 0;   // the lanes before it were busy when as many units had `ended`
   int ended = 0;
   ids signalled(d.units.size, none);
+  const ids hosts = chain_and_bundle(p, d);
   for (int unit = 0; unit < d.units.size; ++unit) {
     const list<int> before = d.before(unit);
-    if (before.size == 1 && d.successor_counts[before[0]] == 1) {
-      last_units[p.tasks[task_of[unit] = task_of[before[0]]].lane] = unit;
+    if (hosts.data[unit] != unit) {
+      last_units[p.tasks[task_of[unit] = task_of[hosts.data[unit]]].lane] = unit;
       continue;
     }
     const int added = task_of[unit] = p.tasks.size;
@@ -95,10 +97,10 @@ constexpr ids tasks_for_pipeline(plan& p, const dependencies& d) {
   }
 
   ids task_of(d.units.size, none);
-  const index least = std::max(total / most_stages, signal_nanoseconds);
+  const index least = std::max(total / most_stages, d.signal_nanoseconds);
   index gathered = 0;
   for (int unit = 0, bound_until = none; unit < d.units.size; ++unit) {
-    if (unit == 0 || (unit > bound_until && gathered >= least && d.costs[unit] >= signal_nanoseconds)) {
+    if (unit == 0 || (unit > bound_until && gathered >= least && d.costs[unit] >= d.signal_nanoseconds)) {
       p.tasks.push({});
       gathered = 0;
     }

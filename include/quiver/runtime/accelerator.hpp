@@ -16,6 +16,8 @@ class accelerator {
       : state_(std::make_shared<detail::rt::device_state>(std::move(driver), settings.memory_limit)) {}
 
   [[nodiscard]] const device_info& info() const { return state_->driver().info; }
+  /// Its own, from what its driver says of it.
+  [[nodiscard]] const cost_model& costs() const { return state_->driver().costs; }
   [[nodiscard]] device_statistics statistics() const { return state_->statistics(); }
 
   /// A copy of the elements on the device, as an input for any number of runs. A scalar stays on the host.

@@ -27,10 +27,11 @@ struct activation {
   memory_manager* memory = nullptr;
   pool* workers = nullptr;
   std::int64_t sequence = 0;
+  index least_part = cost_model{}.least_part();
   std::optional<error> failed{};
 
   /// For another thread's part of the same run.
-  [[nodiscard]] activation beside() const { return {bases, memory, workers, sequence}; }
+  [[nodiscard]] activation beside() const { return {bases, memory, workers, sequence, least_part}; }
 
   QUIVER_COLD bool fail(error cause) { return failed = std::move(cause), false; }
   bool check(auto&& outcome) { return outcome.has_value() || fail(std::move(outcome.error())); }
@@ -61,10 +62,12 @@ struct activation {
     return !datum_access::borrowed(one) || guard([&] { return check(stop_borrowing(one, memory)); });
   }
 
+  [[nodiscard]] bool splits(index cost) const { return workers != nullptr && worth_splitting(cost, least_part); }
+
   /// Visits ranges that cover `units` of work, on the pool's threads if their `cost` is worth that.
   void share(index units, index grain, index cost, const auto& visit) const {
-    if (workers == nullptr || !worth_splitting(cost)) return visit(work_range{index{0}, units});
-    split(*workers, units, round_up(part_of(units, cost), grain), visit);
+    if (!splits(cost)) return visit(work_range{index{0}, units});
+    split(*workers, units, round_up(part_of(units, cost, least_part), grain), visit);
   }
 };
 

@@ -10,7 +10,7 @@
 
 #include <quiver/core/placement.hpp>
 #include <quiver/core/result.hpp>
-#include <quiver/plan/cost.hpp>
+#include <quiver/plan/cost_model.hpp>
 #include <quiver/runtime/device_plan.hpp>
 
 // What a back end for a device implements.
@@ -66,7 +66,7 @@ class device_program {
 class device_driver {
  public:
   runtime::device_info info;
-  target_costs costs;
+  cost_model costs;
   device_preferences preferences;
 
   device_driver() = default;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include <quiver/ops/loops.hpp>
+#include <quiver/plan/group_launches.hpp>
 #include <quiver/plan/plan.hpp>
 
 // The work that a device is given: one part of a subgraph, optimised, with a place for each value.
@@ -33,6 +35,7 @@ struct device_operand {
 enum class device_action : std::uint8_t {
   compute,  ///< runs its node. An element-wise one, or `set_row`, may write where an input is
   copy,     ///< its input to its output, which has as many bytes
+  group,    ///< runs the steps of its one region, which compute and wait for none of each other, in one launch
   branch,   ///< runs the region that its input selects: a bool, for which `true` is the first, or an int64
   loop,     ///< runs its first region, which sets its input, a bool; if that is true, its second; and so on
 };
@@ -40,12 +43,13 @@ enum class device_action : std::uint8_t {
 struct device_step {
   device_action kind = device_action::compute;
   const node* n = nullptr;
-  device_operand output{};  ///< never empty. A branch or a loop has none
+  device_operand output{};  ///< never empty. A group, a branch or a loop has none
   std::vector<device_operand> inputs{};
   /// A `gather`, or a branch by number, that meets a position out of range writes it here, and reads nothing by it. No
   /// such position is 0. A loop has the words of the steps within it, and ends once any is not 0.
   std::optional<device_operand> status{};
   std::vector<std::vector<device_step>> regions{};  ///< each runs in order
+  block_range share{};                              ///< of a group's member
   std::vector<int> after{};  ///< of a plan's own steps, those that it must wait for if they do not run in order
 };
 
@@ -54,6 +58,9 @@ struct device_preferences {
   bool overlaps = false;         ///< independent steps may run at once, so they must not take turns in memory
   bool features_first = false;   ///< a `conv`'s weights are [features, height, width, channels], not features last
   bool matched_factors = false;  ///< a product whose weights have 16 bits needs its left operand in the same type
+  /// If it takes groups: what a step needs of their launch. The step's operands have their types, but no places.
+  std::function<launch_needs(const graph&, const device_step&)> needs_of{};
+  launch_limits limits{};
 };
 
 struct device_plan {

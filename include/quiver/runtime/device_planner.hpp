@@ -111,17 +111,28 @@ class device_step_writer {
       const std::size_t words = made_.fallible.size();
       std::optional<device_step> one = write(order.units[unit]);
       if (made_.fallible.size() > words) after.push_back(0);
-      std::ranges::sort(after);
-      after.erase(std::unique(after.begin(), after.end()), after.end());
-      stands_for.push_back(one ? std::vector{static_cast<int>(made_.steps.size())} : after);
-      if (!one) continue;
-      one->after = std::move(after);
-      made_.steps.push_back(*std::move(one));
+      if (one) append(made_.steps, *one);
+      std::vector<int>& all = one ? made_.steps.back().after : after;  // a group waits for what any member does
+      if (one) all.insert(all.end(), after.begin(), after.end());
+      std::ranges::sort(all);
+      all.erase(std::unique(all.begin(), all.end()), all.end());
+      stands_for.push_back(one ? std::vector{static_cast<int>(made_.steps.size()) - 1} : after);
     }
     clear_status();
   }
 
  private:
+  /// A member goes into its group's step.
+  void append(std::vector<device_step>& steps, device_step one) const {
+    const id group = one.kind == device_action::compute ? one.n->group : none;
+    if (group == none) return steps.push_back(std::move(one));
+    if (steps.empty() || steps.back().kind != device_action::group || steps.back().n->group != group)
+      steps.push_back({.kind = device_action::group, .n = one.n, .regions = std::vector<std::vector<device_step>>(1)});
+    std::vector<device_step>& members = steps.back().regions[0];
+    one.share = p_.members[p_.groups[group].members.first + static_cast<int>(members.size())].share;
+    members.push_back(std::move(one));
+  }
+
   static device_operand status_words(std::size_t first, std::size_t end) {
     return {device_base::status,
             static_cast<index>(first * sizeof(index)),
@@ -192,7 +203,7 @@ class device_step_writer {
     for (const rows inner : p_.region_steps[n.regions]) {
       std::vector<device_step>& steps = made.regions.emplace_back();
       for (const int number : p_.links[inner]) {
-        if (std::optional<device_step> one = write(number)) steps.push_back(*std::move(one));
+        if (std::optional<device_step> one = write(number)) append(steps, *std::move(one));
       }
     }
     if (loops && made_.fallible.size() > first_word) made.status = status_words(first_word, made_.fallible.size());
@@ -210,17 +221,27 @@ class device_step_writer {
   std::vector<std::optional<device_operand>> homes_;  ///< for each buffer
 };
 
+/// A node's step, with no places yet.
+inline device_step unplaced_step(const graph& g, const node& n) {
+  device_step step{.n = &n, .output = {.type = g.output_type(n)}};
+  for (const id input : g.operands[n.inputs]) step.inputs.push_back({.type = g.type(input).tensor});
+  return step;
+}
+
 /// The graph has been through the stages before `rewriting`. If the plan has `failed`, there are no steps.
-inline device_plan plan_for_device(graph part, const device_preferences& preferences) {
+inline device_plan plan_for_device(graph part, const device_preferences& preferences, const tuning& tuned = {}) {
   device_plan made{{}, preferences};
   plan& p = made.p;
   static_cast<graph&>(p) = std::move(part);
   p.mode = {.interpreted = true, .offloaded = true};
+  p.tuned = tuned;
   run_stages(p, rewriting, writing_steps);
   if (!p.failed()) unpack(p, preferences);
   reduce_precision(
       p,
       {.converts = true, .fp16_products = preferences.matched_factors, .bf16_products = preferences.matched_factors});
+  if (preferences.needs_of)
+    group_launches(p, preferences.limits, [&](const node& n) { return preferences.needs_of(p, unplaced_step(p, n)); });
   run_stages(p, writing_steps, stages.size());
   if (p.failed()) return made;
   if (preferences.overlaps)

@@ -103,6 +103,18 @@ inline table<instruction> program_as_stored(const kernel_site& at) {
   return made;
 }
 
+struct interpreted_map {
+  interpreter program;
+  index count = 0;
+  index cost = 0;
+
+  QUIVER_NOINLINE void operator()(const actor& self, activation& now) const {
+    now.share(count, 8 * line_bytes, cost, [&](work_range<> work) {
+      program.run(self.at(now, 0), [&](int k) { return self.at(now, static_cast<std::size_t>(k) + 1); }, work);
+    });
+  }
+};
+
 inline result<actor_ptr> link_map(const kernel_site& at) {
   result<interpreter> made = interpreter::of(program_as_stored(at), ops::loops_of_map(at.g, at.n), at.kernels);
   if (!made) return made.error();
@@ -114,17 +126,15 @@ inline result<actor_ptr> link_map(const kernel_site& at) {
     const step_finder find = at.kernels.steps[static_cast<std::size_t>(at.input(at.n.inputs.count - 1).dtype)];
     return std::make_unique<actor>(find(step.op, step.type, {}).on_one);
   }
-  if (made->steps.size() == 1 && made->flat() && !worth_splitting(cost)) {
-    return make_actor([count, one = made->steps.front()](const actor& self, activation& now) {
+  const interpreted_map interpret{*made, count, cost};
+  if (made->steps.size() == 1 && made->flat()) {
+    return make_actor([count, cost, one = made->steps.front(), interpret](const actor& self, activation& now) {
+      if (now.splits(cost)) return interpret(self, now);
       const auto of = [&](interpreter::argument k) { return self.at(now, static_cast<std::size_t>(k.base - 1)); };
       one.run(self.at(now, 0), of(one.a), of(one.b), of(one.c), count, one.dense);
     });
   }
-  return make_actor([count, cost, program = *std::move(made)](const actor& self, activation& now) {
-    now.share(count, 8 * line_bytes, cost, [&](work_range<> work) {
-      program.run(self.at(now, 0), [&](int k) { return self.at(now, static_cast<std::size_t>(k) + 1); }, work);
-    });
-  });
+  return make_actor(interpret);
 }
 
 inline void add_steps(runtime::registry& to, dtype type, step_finder find) {

@@ -70,9 +70,9 @@ struct eligibility {
              const node& n = g.nodes[member];
              const verdict own = has_a_say(n) ? of(n) : verdict{};
              if (!own.on_trial) return own.site != host;
-             const target_costs& there = sites.device_at(own.site)->driver().costs;
-             return nanoseconds_on(there, g, n) + (2 * transfer_nanoseconds(there, g.type(n.outputs.first).bytes())) <
-                    nanoseconds_on(host_costs(1), g, n);
+             const cost_model& there = sites.costs_at(own.site);
+             return nanoseconds_on(there, g, n) + (2 * there.copy_nanoseconds(g.type(n.outputs.first).bytes())) <
+                    nanoseconds_on(sites.costs_at(host), g, n);
            });
   }
 

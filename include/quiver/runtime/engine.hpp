@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <memory_resource>
 #include <optional>
@@ -21,6 +22,9 @@ namespace quiver::inline QUIVER_ISA::runtime {
 
 class delegate;
 
+/// By the kind of device.
+using cost_models = std::map<device, cost_model>;
+
 struct options {
   /// For the nodes of which neither the graph nor `plan` says otherwise. By default `automatic`, in fp32.
   placement place{};
@@ -31,6 +35,10 @@ struct options {
   execution_plan plan{};
   /// The outputs, by name or pattern, that stay on the device that computes them.
   std::vector<std::string> device_outputs{};
+  /// For a kind of device, a cost model in place of its own.
+  cost_models costs{};
+  /// Whether independent nodes may be fused side by side.
+  bool parallel_fusion = true;
   /// Runs each node alone, with no passes, so that observers see every value as the graph names it.
   bool op_by_op = false;
   /// Sees each kernel that is about to be chosen, and vetoes it by returning false. Instances call it as they plan.
@@ -110,7 +118,8 @@ struct subgraph_record {
 struct survey {
   std::vector<subgraph_record> subgraphs;
   runtime::known_types outputs;
-  bool complete = true;  ///< false if some of it waits for data
+  double nanoseconds = 0;  ///< predicted
+  bool complete = true;    ///< false if some of it waits for data
 };
 
 struct program;

@@ -168,7 +168,7 @@ class partitioner final : graph_copier {
   result<> launch(const part& one) {
     extract own{whole_, one, true};
     const device_ptr& on = sites_.device_at(one.site);
-    device_plan work = plan_for_device(std::move(own.g), on->driver().preferences);
+    device_plan work = plan_for_device(std::move(own.g), on->driver().preferences, sites_.tuning_at(one.site));
     if (work.p.failed()) return error{errc::invalid_graph, {work.p.fault.begin(), work.p.fault.end()}};
     // What is only to be shown never runs.
     result<actor_ptr> built = kernels_.record == nullptr ? launcher::make(kernels_, work, on) : actor_ptr{};

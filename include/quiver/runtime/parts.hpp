@@ -77,8 +77,7 @@ class part_finder {
   /// It also rises after long work on the host, so that what does not need that work is launched before it.
   [[nodiscard]] bool rises(id before, int site) const {
     if (placed_[before].site != host) return placed_[before].site != site;
-    return sites_.is_device(site) &&
-           ranks_[before].behind > sites_.device_at(site)->driver().costs.transfer_nanoseconds;
+    return sites_.is_device(site) && ranks_[before].behind > sites_.costs_at(site).transfer_nanoseconds;
   }
 
   void find_level(id unit) {
@@ -91,7 +90,7 @@ class part_finder {
     each_before(unit, [&](id before) {
       if (ranks_[before].level == own.level) own.behind = std::max(own.behind, ranks_[before].behind);
     });
-    own.behind += nanoseconds_on(host_costs(1), g_, g_.nodes[unit]);
+    own.behind += nanoseconds_on(sites_.costs_at(host), g_, g_.nodes[unit]);
   }
 
   void hasten_sources(id unit) {

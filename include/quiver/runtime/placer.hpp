@@ -72,7 +72,11 @@ class placer {
  public:
   /// `residents` are the graph's inputs that are on a device now, with its site.
   placer(const unit_graph& whole, site_list sites, int threads, std::map<id, int> residents)
-      : whole_(whole), g_(whole.g), sites_(sites), host_(host_costs(threads)), residents_(std::move(residents)) {}
+      : whole_(whole),
+        g_(whole.g),
+        sites_(sites),
+        host_(sites.costs_at(host).on_threads(threads)),
+        residents_(std::move(residents)) {}
 
   verdicts run() && {
     verdicts best;
@@ -140,13 +144,13 @@ class placer {
   }
 
   [[nodiscard]] std::map<id, group> weigh(const ids& leaders, int site) const {
-    const target_costs& costs = sites_.device_at(site)->driver().costs;
+    const cost_model& costs = sites_.costs_at(site);
     std::map<id, group> groups;
     std::set<std::pair<id, id>> counted;
     const auto cross = [&](id member, id value, int other_site) {
       if (!placed_[member].on_trial || !counted.emplace(leaders[member], value).second) return;
       group& own = groups[leaders[member]];
-      (other_site == site ? own.here : own.there) += transfer_nanoseconds(costs, g_.type(value).bytes());
+      (other_site == site ? own.here : own.there) += costs.copy_nanoseconds(g_.type(value).bytes());
     };
     for (const id unit : whole_.units) {
       whole_.each_source(g_.nodes[unit], [&](id value) {
@@ -196,7 +200,7 @@ class placer {
   const graph& g_;
   // NOLINTEND(*-ref-data-members)
   site_list sites_;
-  target_costs host_;
+  cost_model host_;
   std::map<id, int> residents_;
   verdicts placed_;
 };

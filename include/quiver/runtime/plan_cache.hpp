@@ -40,6 +40,15 @@ inline void generalise_packing(graph& g) {
   }
 }
 
+/// For `tuning::movable`. A registry's movements of one dtype come together.
+inline unsigned movable_by(const runtime::registry& kernels) {
+  unsigned types = 0;
+  for (const candidate& one : kernels.candidates(name_of(opcode::concat))) {
+    if (one.primitive != nullptr && one.key.dtype) types |= 1U << static_cast<unsigned>(*one.key.dtype);
+  }
+  return types;
+}
+
 /// The passes that suit any hardware. Op-by-op mode has only those that make steps.
 inline plan begin_plan(graph g, bool optimise) {
   plan p;
@@ -100,6 +109,8 @@ class plan_cache {
     const bool optimise = !whole_.settings.op_by_op;
     plan begun = begin_plan(std::move(drafted->g), optimise);
     const int threads = how_.workers != nullptr ? how_.workers->threads() : 1;
+    begun.tuned = site_list{whole_.settings}.tuning_at(host);
+    begun.tuned.movable = movable_by(whole_.operators);
     if (result<> placed = dispatch(begun, *drafted, kernels, slots, threads); !placed) return placed.error();
     const plan& p = record.planned = finish_plan(std::move(begun), how_.mode, optimise, whole_.operators);
     if (p.failed()) return error{errc::invalid_graph, {p.fault.begin(), p.fault.end()}};

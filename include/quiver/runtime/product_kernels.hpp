@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <quiver/kernels/short_pack.hpp>
+#include <quiver/kernels/stacked_product.hpp>
 #include <quiver/ops/byte_conv.hpp>
 #include <quiver/ops/conv.hpp>
 #include <quiver/ops/fused.hpp>
@@ -39,6 +40,25 @@ result<actor_ptr> link_integer_product(const kernel_site& at) {
     kernels::matmul<T, kernels::packing_for<T>(0, 0, 0)>(x, packed, y, rows, depth, columns, kernels::no_epilogue{},
                                                          all_of(rows));
   });
+}
+
+template <class T>
+QUIVER_KERNEL void stacked_product_any(const T* x, const T* w, const shape& weights,
+                                       const kernels::simple_destination<T>& to, work_range<> rows) {
+  kernels::stacked_product(x, w, weights[0], weights[1], weights[2], kernels::simple_destination<T>{to}, rows);
+}
+
+template <class T>
+result<actor_ptr> link_stacked_matmul(const kernel_site& at) {
+  return with_epilogue(at, 2,
+                       [rows = at.output().shape[0], weights = at.input(1).shape, cost = at.n.traits.cost](
+                           const split_epilogue& after, const actor& self, activation& now) {
+                         now.share(rows, 1, cost, [&](work_range<> work) {
+                           stacked_product_any(self.at<T>(now, 1), self.at<T>(now, 2), weights,
+                                               after.destination<T>(self, now), work);
+                           after.finish(self, now, {work.begin * weights[1], work.end * weights[1]}, {0, weights[2]});
+                         });
+                       });
 }
 
 /// `by_weight` for a node that packs them, which may also make `simd::duo`s.
@@ -186,6 +206,7 @@ void quiver::runtime::add_product_kernels([[maybe_unused]] registry& to) {
       rt::add_primitive<T>(to, detail::opcode::matmul, rt::link_integer_product<number>);
   }
   if constexpr (std::is_floating_point_v<T>) {
+    rt::add_primitive<T>(to, detail::opcode::stacked_matmul, rt::link_stacked_matmul<T>);
     rt::add_primitive<T>(to, detail::opcode::pack_conv, rt::link_pack_conv<T>);
     rt::add_primitive<T>(to, detail::opcode::matmul, rt::link_floating_product<T>);
     rt::add_primitive<T>(to, detail::opcode::conv, rt::link_floating_product<T>);

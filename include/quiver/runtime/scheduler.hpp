@@ -44,6 +44,10 @@ class scheduler_engine final : public engine {
     result<runtime::known_types> outputs = plan_ahead(inputs, found.complete);
     if (!outputs) return outputs.error();
     found.outputs = *std::move(outputs);
+    for (const subgraph_record& part : found.subgraphs) {
+      found.nanoseconds += predicted_nanoseconds(part.planned);
+      for (const auto& [site, planned] : part.offloaded) found.nanoseconds += predicted_nanoseconds(planned);
+    }
     return found;
   }
 
@@ -122,6 +126,11 @@ QUIVER_ONCE result<std::shared_ptr<const schedulable>> prepare(std::shared_ptr<c
                                                 fmt::join(missing | ranges::views::transform(in_quotes), ", "))};
   }
   if (settings.allocator == nullptr) return error{errc::invalid_argument, "the allocator is a null pointer"};
+  for (const auto& [kind, costs] : settings.costs) {
+    const std::string_view flaw = costs.decide == nullptr ? "decide" : unsound_figure(costs);
+    if (!flaw.empty())
+      return make_error(errc::invalid_argument, "the cost model for {} has no usable {}", name_of(kind), flaw);
+  }
   const result<std::vector<rule_matcher>> rules = check_wishes(*source, settings);
   if (!rules) return rules.error();
   const auto made = std::make_shared<prepared>(std::move(source), std::move(operators), std::move(settings));

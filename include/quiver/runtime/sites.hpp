@@ -34,6 +34,18 @@ struct site_list {
     return host;
   }
 
+  /// The one way to a cost model. The host's is for one thread.
+  [[nodiscard]] const cost_model& costs_at(int site) const {
+    static constexpr cost_model of_host;
+    const auto given = settings.costs.find(is_device(site) ? device_at(site)->driver().info.kind : device::cpu);
+    if (given != settings.costs.end()) return given->second;
+    return is_device(site) ? device_at(site)->driver().costs : of_host;
+  }
+
+  [[nodiscard]] tuning tuning_at(int site) const {
+    return {costs_at(site), settings.parallel_fusion && !settings.op_by_op};
+  }
+
   [[nodiscard]] std::string_view name_at(int site) const {
     if (site == host) return name_of(device::cpu);
     return is_device(site) ? name_of(device_at(site)->driver().info.kind) : delegate_at(site).name();

@@ -16,6 +16,7 @@
 #include "rigs.hpp"
 #include "support/containing.hpp"
 #include "support/runtime_graphs.hpp"
+#include "support/wide_graphs.hpp"
 
 namespace {
 
@@ -27,16 +28,20 @@ namespace cu = rigs::cu;
 
 // Kernels and graphs.
 
-void run_trials(const rigs::rig& on, std::size_t first, std::size_t end) {
+/// With their kernels side by side. The tests of OpenCL run the same ones alone.
+template <class Rig>
+void run_trials(std::size_t first, std::size_t end) {
+  Rig on;
+  on.fuses = true;
   for (std::size_t k = first; on.ready && k < end; ++k) {
     INFO(std::string{trials[k].first});
     trials[k].second(on.open().value());
   }
 }
 
-TEST_CASE_TEMPLATE("the first half of a device's trials", Rig, mock, gpu) { run_trials(Rig{}, 0, trials.size() / 2); }
+TEST_CASE_TEMPLATE("the first half of a device's trials", Rig, mock, gpu) { run_trials<Rig>(0, trials.size() / 2); }
 TEST_CASE_TEMPLATE("the second half of a device's trials", Rig, mock, gpu) {
-  run_trials(Rig{}, trials.size() / 2, trials.size());
+  run_trials<Rig>(trials.size() / 2, trials.size());
 }
 
 TEST_CASE("an older GPU gets its own code, and one that NVRTC does not know gets PTX") {
@@ -190,6 +195,25 @@ TEST_CASE("a subgraph is one graph, in which only a node that needs another wait
     CHECK(on->nodes_run == counts{{"kernel", 3}});
     CHECK(on->most_ready == width);
   }
+}
+
+TEST_CASE_TEMPLATE("independent kernels share a launch, unless a library may run them", Rig, mock, gpu) {
+  Rig on;
+  if (!on.ready) return;
+  on.fuses = true;
+  support::try_wide_graphs(on.open().value(), 8, 6, 16);
+  if (on.controls == nullptr) return;
+  trial wide;
+  for (int k = 0; k < 64; ++k)
+    wide.add("a member", {wide.any({4096})},
+             [](builder& b, const operands& x) { return ops::unary(b, x[0], scalar_op::abs); });
+  for (int k = 0; k < 2; ++k) wide.add("heavy", {wide.any({96, 96}), wide.any({96, 96})}, product, 1e-4);
+  on.controls->milliseconds = {{"kernel", 10}, {"product", -1}};
+  const rt::accelerator device = on.open().value();
+  wide.check(device);
+  on.controls->nodes_run.clear();
+  wide.check(device);
+  CHECK(on.controls->nodes_run == counts{{"kernel", 1}, {"product", 2}});
 }
 
 TEST_CASE_TEMPLATE("a loop and its branch are decided on the device", Rig, mock, gpu) {

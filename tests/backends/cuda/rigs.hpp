@@ -13,6 +13,7 @@
 #include <quiver/cuda.hpp>
 
 #include "support/cuda_mock/controls.hpp"
+#include "support/device_trial.hpp"
 #include "support/files.hpp"
 
 // Where a test runs: on a GPU, or on the mock.
@@ -27,11 +28,13 @@ struct rig {
   std::filesystem::path libraries;
   cuda_mock::controls* controls = nullptr;  ///< the mock's
   bool ready = false;
+  bool fuses = false;
   support::scratch_folder scratch{};
 
   [[nodiscard]] qv::result<rt::accelerator> open(rt::device_options settings = {}, CUstream queue = nullptr) const {
     settings.kernel_cache = scratch / "kernels";
-    return cu::open_from(libraries, settings, queue);
+    const qv::result<rt::accelerator> opened = cu::open_from(libraries, settings, queue);
+    return opened && !fuses ? support::on_device::without_groups(*opened) : opened;
   }
 };
 

@@ -15,6 +15,7 @@
 #include "support/containing.hpp"
 #include "support/device_trials.hpp"
 #include "support/files.hpp"
+#include "support/wide_graphs.hpp"
 
 namespace {
 
@@ -47,8 +48,9 @@ interposed::settings as_gpu() {
   return {.facts = {{CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU}, {CL_DEVICE_MAX_COMPUTE_UNITS, 16}}};
 }
 
+/// PoCL 3.1 takes minutes over a group with many barriers, or crashes. The mock of CUDA runs those.
 void run(void (*trial)(const rt::accelerator&), const interposed::settings& settings = {}) {
-  with_opencl(settings, [&] { trial(opened()); });
+  with_opencl(settings, [&] { trial(without_groups(opened())); });
 }
 
 TEST_CASE("every step gives what the CPU's does") { run(try_steps); }
@@ -66,6 +68,13 @@ TEST_CASE("branches and loops") { run(try_control); }
 TEST_CASE("positions out of range") { run(try_bad_positions); }
 TEST_CASE("random graphs") {
   run([](const rt::accelerator& device) { try_random_graphs(device); });
+}
+
+TEST_CASE("wide graphs, on a processor") {
+  with_opencl({}, [] { support::try_wide_graphs(opened(), 4, 4, 4); });
+}
+TEST_CASE("wide graphs, on a GPU") {
+  with_opencl(as_gpu(), [] { support::try_wide_graphs(opened(), 4, 2, 3); });
 }
 
 TEST_CASE("a small GPU gets small blocks, and takes weights with their features first") {

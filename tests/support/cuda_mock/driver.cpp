@@ -94,6 +94,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute what, CUdevice) {
   *value = std::map<CUdevice_attribute, int>{{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, now().capability / 10},
                                              {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, now().capability % 10},
                                              {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
+                                             {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
                                              {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'980'000},
                                              {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'619'000},
                                              {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 5120}}

@@ -30,11 +30,14 @@ class contest {
   contest(const context& gpu, compiler& kernels, CUstream side, index memory_limit)
       : gpu_(gpu), kernels_(kernels), side_(side), memory_limit_(memory_limit) {}
 
+  static bool is_heavy(const graph& g, const rt::device_step& step) {
+    return step.kind == rt::device_action::compute && (step.n->op == opcode::matmul || step.n->op == opcode::conv) &&
+           operations_of(g, step) >= least_operations;
+  }
+
   /// Nothing if the step is best left to the generator.
   std::optional<task> task_for(calls& call, const graph& g, const rt::device_step& step) {
-    if (step.kind != rt::device_action::compute || (step.n->op != opcode::matmul && step.n->op != opcode::conv) ||
-        operations_of(g, step) < least_operations)
-      return {};
+    if (!is_heavy(g, step)) return {};
     const rt::device_step pattern = pattern_of(step);
     actions generated;
     std::string key;

@@ -30,7 +30,13 @@ class driver final : public rt::device_driver {
         heavy_(*gpu_, kernels_, side_.get(), settings.memory_limit) {
     info = device.info;
     costs = device.costs;
-    preferences = {.overlaps = true, .features_first = true};
+    preferences = {.overlaps = true, .features_first = true, .matched_factors = true};
+    generator::offer_groups(kernels_.dialect, preferences);
+    preferences.needs_of = [generated = preferences.needs_of](const graph& g, const rt::device_step& step) {
+      launch_needs own = contest::is_heavy(g, step) ? launch_needs{"a library may run it"} : generated(g, step);
+      if (own.blocks == 1) own.least_members = 8;  // a chain of such kernels is one launch already
+      return own;
+    };
   }
   driver(const driver&) = delete;
   driver(driver&&) = delete;

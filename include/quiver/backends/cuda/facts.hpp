@@ -21,7 +21,7 @@ struct facts {
   int capability = 0;      ///< as 90 for 9.0
   runtime::device_info info;
   generator::dialect dialect;
-  target_costs costs;
+  cost_model costs;
 
   facts(calls& call, int number) {
     const context& gpu = call.gpu;
@@ -49,11 +49,21 @@ struct facts {
     const double peak_operations = 2e-6 * lanes * dialect.compute_units * ask(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
     const double bus_bytes = ask(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8.0;
     const double peak_bytes = 2e-6 * bus_bytes * ask(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+    const double operations = std::max(0.3 * peak_operations, 100.0);
+    const double bytes_moved = std::max(0.7 * peak_bytes, 50.0);
     costs = {.launch_nanoseconds = 1500,
-             .operations_a_nanosecond = std::max(0.3 * peak_operations, 100.0),
-             .bytes_a_nanosecond = std::max(0.7 * peak_bytes, 50.0),
+             .operations_a_nanosecond = operations,
+             .steps_a_nanosecond = operations / 2,
+             .approximations_a_nanosecond = operations / 32,
+             .bytes_a_nanosecond = bytes_moved,
+             .cached_bytes_a_nanosecond = 2 * bytes_moved,
+             .cache_bytes = static_cast<double>(std::max(ask(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE), 1 << 20)),
+             .lanes = 1,
+             .workers = 8. * std::max(dialect.compute_units, 1),
+             .block_nanoseconds = 500,
              .transfer_nanoseconds = 10'000,
-             .link_bytes_a_nanosecond = 10};
+             .link_bytes_a_nanosecond = 10,
+             .most_extra_bytes = 16 << 20};
   }
 };
 

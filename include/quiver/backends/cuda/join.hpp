@@ -19,7 +19,7 @@
 namespace quiver::detail::inline QUIVER_ISA::cu {
 
 inline bool is_one_block(const action& one) {
-  return !one.library && one.function == nullptr && one.launch.blocks == 1;
+  return !one.library && one.function == nullptr && one.launch.blocks == 1 && one.launch.kernel.members.empty();
 }
 
 /// Kernels of one block that will be one kernel.

@@ -4,11 +4,14 @@
 #include <array>
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <quiver/backends/generator/attention.hpp>
 #include <quiver/backends/generator/elementwise.hpp>
+#include <quiver/backends/generator/group.hpp>
 #include <quiver/backends/generator/launch.hpp>
 #include <quiver/backends/generator/movement.hpp>
 #include <quiver/backends/generator/preamble.hpp>
@@ -41,8 +44,7 @@ inline const char* lacks(const dialect& target, const graph& g, const node& n) {
   return nullptr;
 }
 
-/// For a step that computes or copies; `g` is its plan's. They must run in order. There may be none.
-inline std::vector<launch> launches_of(const dialect& target, const graph& g, const rt::device_step& step) {
+inline std::vector<launch> launches_of_one(const dialect& target, const graph& g, const rt::device_step& step) {
   const kernel_writer w{target, g, step};
   if (step.kind == rt::device_action::copy) return {copy(w)};
   if (step.status) return {gather(w, *step.status)};
@@ -62,6 +64,24 @@ inline std::vector<launch> launches_of(const dialect& target, const graph& g, co
   }
 }
 
+/// For a step that computes, copies or is a group; `g` is its plan's. They must run in order. There may be none.
+inline std::vector<launch> launches_of(const dialect& target, const graph& g, const rt::device_step& step) {
+  if (step.kind != rt::device_action::group) return launches_of_one(target, g, step);
+  std::vector<launch> members;
+  for (const rt::device_step& one : step.regions[0]) members.push_back(launches_of_one(target, g, one).front());
+  group_writer all{target, members};
+  for (std::size_t k = 0; k < members.size(); ++k) all.add(members[k], step.regions[0][k].share);
+  return {std::move(all).finish()};
+}
+
+/// Lets a device's plans have groups.
+inline void offer_groups(const dialect& target, rt::device_preferences& to) {
+  to.limits = {target.max_operands, target.shared_bytes, target.registers};
+  to.needs_of = [target](const graph& g, const rt::device_step& step) {
+    return needs_of(target, launches_of_one(target, g, step));
+  };
+}
+
 /// Applies the epilogue of a `matmul` or a `conv` that has one, to the sums that a library has left in its output.
 inline launch epilogue_of(const dialect& target, const graph& g, const rt::device_step& step) {
   return epilogue({target, g, step});
@@ -77,6 +97,7 @@ class source {
     const auto [at, fresh] = positions_.try_emplace(one.name, names_.size());
     if (fresh) {
       names_.push_back(one.name);
+      for (const auto& [name, text] : one.members) text_ += members_.insert(name).second ? text : "";
       text_ += one.text;
     }
     return at->second;
@@ -89,6 +110,7 @@ class source {
   std::string text_;
   std::vector<std::string> names_;
   std::map<std::string, std::size_t> positions_;
+  std::set<std::string> members_;
 };
 
 }  // namespace quiver::detail::inline QUIVER_ISA::generator

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct dialect {
   int max_threads = 1024;         ///< in a block
   index shared_bytes = 48 << 10;  ///< for a block
   int max_operands = 500;         ///< of a kernel: at least 64
+  index registers = 64 << 10;     ///< for a block
   bool has_float64 = true;
   /// Above 0 for a processor, whose threads take turns: how many floats its vectors hold.
   int vector_lanes = 0;
@@ -36,6 +38,11 @@ struct kernel {
   /// by the macros `BLOCK` and `THREAD`, and `APART` marks the pointers that overlap nothing written.
   std::string text;
   index shared_bytes = 0;  ///< all static. If there are none, it has no barrier
+  index registers = 0;     ///< about how many a thread needs
+  /// The same as a function, `<name>_block`, for a group to call. After the kernel's parameters it takes the numbers of
+  /// a block and of a thread, and `shared_bytes` of shared memory.
+  std::string as_member{};
+  std::map<std::string, std::string> members{};  ///< of a group: those functions by name, which it needs before it
 };
 
 /// A grid of one dimension.

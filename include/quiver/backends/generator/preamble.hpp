@@ -17,6 +17,7 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 #define FUNCTION static inline
 #define APART restrict
 #define SHARED local
+#define IN_SHARED local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define BLOCK get_group_id(0)
 #define THREAD get_local_id(0)
@@ -34,6 +35,7 @@ typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; type
 #define FUNCTION __device__ __forceinline__
 #define APART __restrict__
 #define SHARED __shared__
+#define IN_SHARED
 #define BARRIER __syncthreads()
 #define BLOCK blockIdx.x
 #define THREAD threadIdx.x

@@ -60,6 +60,7 @@ inline launch tiled_product(kernel_writer w, const product& p, const tiling& til
   const index width = tile.side * tile.width;
   const index threads = tile.side * tile.side;
   w.grid(p.tiles(height, width), threads);
+  w.hold((tile.height * tile.width) + divide_up((height + width) * tile.slab, threads));
   w.set({{"side", tile.side},
          {"height", tile.height},
          {"width", tile.width},
@@ -136,6 +137,7 @@ inline launch direct_product(kernel_writer w, const product& p) {
       w.for_processor() ? std::min<index>(2L * w.target.vector_lanes, power_above(p.columns + 1) / 2) : 1;
   const teams split = w.for_processor() ? teams{} : teams_for(w.target, p, height);
   split.form(w, p.tiles(height, split.lanes * width));
+  w.hold(height * width);
   w.set({{"height", height},
          {"width", width},
          {"row_tiles", divide_up(p.rows, height)},

@@ -135,10 +135,18 @@ class kernel_writer {
 
   /// Declares an array that the block shares.
   void share(std::string_view name, dtype type, const shape& extents) {
-    body_ +=
+    (threads_ > 1 ? own_shared_ : body_) +=
         fmt::format("{}{} {}[{}];\n", threads_ > 1 ? "SHARED " : "", type_name(type), name, fmt::join(extents, "]["));
-    if (threads_ > 1) shared_bytes_ += round_up(tensor_type{type, extents}.bytes(), 8);
+    if (threads_ == 1) return;
+    std::string inner;
+    for (int axis = 1; axis < extents.rank; ++axis) inner += fmt::format("[{}]", extents[axis]);
+    lent_shared_ += fmt::format("IN_SHARED {0} (*const {1}){2} = (IN_SHARED {0} (*){2})(shared + {3});\n",
+                                type_name(type), name, inner, shared_bytes_ / 8);
+    shared_bytes_ += round_up(tensor_type{type, extents}.bytes(), 8);
   }
+
+  /// Says that a thread keeps so many numbers at hand.
+  void hold(index count) { held_ += count; }
 
   void write(std::string_view pattern) { body_ += expanded(pattern) + '\n'; }
 
@@ -172,12 +180,18 @@ class kernel_writer {
 
   launch finish() {
     constexpr index narrow = index{1} << 30;
+    constexpr index registers_for_addresses = 16;
+    const char* const position_type = reach_ < narrow ? "i32" : "i64";
     const std::string rest =
-        fmt::format("({}) {{\ntypedef {} idx;\nconst idx block = BLOCK;\nconst int thread = THREAD;\n{}}}\n",
-                    fmt::join(parameters_, ", "), reach_ < narrow ? "i32" : "i64", body_);
+        fmt::format("({}) {{\ntypedef {} idx;\nconst idx block = BLOCK;\nconst int thread = THREAD;\n{}{}}}\n",
+                    fmt::join(parameters_, ", "), position_type, own_shared_, body_);
     const std::string name = fmt::format("{}_{:016x}", step.kind == rt::device_action::copy ? "copy" : name_of(n().op),
                                          digest{}.add(rest).add(fmt::to_string(threads_)).value);
-    return {{name, fmt::format("KERNEL({})\n{}{}", threads_, name, rest), shared_bytes_},
+    return {{name, fmt::format("KERNEL({})\n{}{}", threads_, name, rest), shared_bytes_,
+             registers_for_addresses + held_ + std::ssize(operands_),
+             fmt::format("FUNCTION void {0}_block({1}, const {2} block, const int thread, IN_SHARED u64* shared) {{\n"
+                         "typedef {2} idx;\n{3}{4}}}\n",
+                         name, fmt::join(parameters_, ", "), position_type, lent_shared_, body_)},
             blocks_,
             static_cast<int>(threads_),
             std::move(operands_)};
@@ -202,6 +216,9 @@ class kernel_writer {
   std::vector<std::string> parameters_;
   std::map<std::string, std::string, std::less<>> terms_;
   std::string body_;
+  std::string own_shared_;   ///< the declarations of its shared arrays
+  std::string lent_shared_;  ///< the same, as parts of a group's
+  index held_ = 0;
   index shared_bytes_ = 0;
   index reach_ = 0;
   index blocks_ = 1;

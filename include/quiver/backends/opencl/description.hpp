@@ -83,24 +83,49 @@ inline generator::dialect dialect_of(const cl::Device& one) {
 }
 
 /// OpenCL tells neither how wide a compute unit is nor how fast the memory is, so these are low guesses.
-inline target_costs costs_of(const cl::Device& one) {
+inline cost_model costs_of(const cl::Device& one) {
+  constexpr double most_extra_bytes = 16 << 20;
+  const double units = std::max<cl_uint>(one.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(), 1);
   // The processor's own kernels are faster than generated ones, however many of its cores the driver would use.
-  if (is_of_type(one, CL_DEVICE_TYPE_CPU)) return {20'000, 8, 8, 20'000, 8};
+  if (is_of_type(one, CL_DEVICE_TYPE_CPU)) {
+    return {.launch_nanoseconds = 10'000,
+            .operations_a_nanosecond = 8,
+            .steps_a_nanosecond = 8,
+            .approximations_a_nanosecond = 0.1,
+            .bytes_a_nanosecond = 8,
+            .cached_bytes_a_nanosecond = 8,
+            .lanes = 1,
+            .workers = units,
+            .block_nanoseconds = 100,
+            .blocks_at_a_time = 256,
+            .transfer_nanoseconds = 20'000,
+            .link_bytes_a_nanosecond = 8,
+            .most_extra_bytes = most_extra_bytes};
+  }
 
   constexpr cl_uint nvidia = 0x10de;
   constexpr cl_uint amd = 0x1002;
   constexpr double share_of_peak = 0.25;
   const cl_uint vendor = one.getInfo<CL_DEVICE_VENDOR_ID>();
   const double lanes = vendor == nvidia || vendor == amd ? 64 : 8;
-  const double units = std::max<cl_uint>(one.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(), 1);
   const double gigahertz = std::max<cl_uint>(one.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>(), 100) / 1000.;
   cl_bool integrated = CL_FALSE;
   one.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &integrated);
+  const double steps = lanes * units * gigahertz * share_of_peak;
+  const double bytes = integrated != CL_FALSE ? 20 : std::max(20., lanes * units / 16);
   return {.launch_nanoseconds = 8'000,
-          .operations_a_nanosecond = 2 * lanes * units * gigahertz * share_of_peak,
-          .bytes_a_nanosecond = integrated != CL_FALSE ? 20 : std::max(20., lanes * units / 16),
+          .operations_a_nanosecond = 2 * steps,
+          .steps_a_nanosecond = steps,
+          .approximations_a_nanosecond = steps / 16,
+          .bytes_a_nanosecond = bytes,
+          .cached_bytes_a_nanosecond = 2 * bytes,
+          .cache_bytes = static_cast<double>(one.getInfo<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>()),
+          .lanes = 1,
+          .workers = units * lanes / 8,
+          .block_nanoseconds = 500,
           .transfer_nanoseconds = 20'000,
-          .link_bytes_a_nanosecond = 6};
+          .link_bytes_a_nanosecond = 6,
+          .most_extra_bytes = most_extra_bytes};
 }
 
 }  // namespace quiver::detail::inline QUIVER_ISA::opencl

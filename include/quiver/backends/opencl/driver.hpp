@@ -28,6 +28,7 @@ class driver final : public rt::device_driver {
         compiler_(context, one, kernel_cache{settings.kernel_cache}) {
     info = info_of(one, settings.number);
     costs = costs_of(one);
+    generator::offer_groups(dialect_, preferences);
   }
   driver(const driver&) = delete;
   driver(driver&&) = delete;

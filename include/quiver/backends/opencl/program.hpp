@@ -58,7 +58,7 @@ class program final : public rt::device_program {
     std::vector<command> all;
     for (const rt::device_step& step : steps) {
       command own{step.kind, std::string{g.name_of(*step.n)}, step.n->where, step.inputs};
-      if (step.kind == rt::device_action::compute) {
+      if (step.kind == rt::device_action::compute || step.kind == rt::device_action::group) {
         for (generator::launch& one : generator::launches_of(target, g, step)) {
           all.push_back(
               {own.kind, own.name, own.where, std::move(one.operands), code.add(one.kernel), one.blocks, one.threads});
@@ -83,7 +83,8 @@ class program final : public rt::device_program {
 
   result<> run(const command& one) {
     switch (one.kind) {
-      case rt::device_action::compute: return enqueue(one);
+      case rt::device_action::compute:
+      case rt::device_action::group: return enqueue(one);
       case rt::device_action::branch: return branch(one);
       case rt::device_action::loop: return loop(one);
       default: return queue_.copy(address(one.operands[0]), address(one.operands[1]), one.operands[0].type.bytes());

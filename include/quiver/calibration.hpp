@@ -1,0 +1,6 @@
+#pragma once
+
+// Measures cost models, and keeps them in files. It needs nlohmann-json.
+
+#include <quiver/io/calibrate.hpp>
+#include <quiver/io/calibration_file.hpp>
