@@ -1,11 +1,10 @@
 // fusion [cpu|opencl|cuda]... [--plot FILE.svg]: parallel fusion beside the same graphs without it, and the calibrated
 // cost models beside the clock. By default, on every target that is found. docs/fusion.md has the method.
 
-// flags: -O1
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <string>
 #include <string_view>
@@ -47,6 +46,7 @@ int main(int argc, char** argv) try {
   if (!words.empty()) std::erase_if(kinds, [&](qv::device kind) { return std::erase(words, name_of(kind)) == 0; });
   if (!words.empty()) return std::fputs("usage: fusion [cpu|opencl|cuda]... [--plot FILE.svg]\n", stderr), 2;
 
+  ::setenv("POCL_AFFINITY", "1", 0);  // NOLINT(concurrency-mt-unsafe): or else its threads often share a core
   bench::report report;
   std::vector<std::pair<std::string, std::vector<prediction>>> predictions;
   for (const qv::device kind : kinds) {

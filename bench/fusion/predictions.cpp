@@ -1,5 +1,3 @@
-// flags: -O1
-
 #include <algorithm>
 #include <array>
 #include <cmath>

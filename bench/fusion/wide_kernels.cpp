@@ -1,5 +1,3 @@
-// flags: -O1
-
 #include <span>
 #include <string>
 #include <vector>

@@ -12,6 +12,7 @@ inline constexpr quiver::cost_model calibrated_costs{
     .bytes_a_nanosecond = 4.0,
     .cached_bytes_a_nanosecond = 5.0,
     .cache_bytes = 6.0,
+    .convolution_factor = 0.25,
     .lanes = 7.0,
     .workers = 8.0,
     .block_nanoseconds = 9.0,

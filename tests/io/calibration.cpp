@@ -20,7 +20,8 @@ constexpr std::string_view stored = R"({"version": 1, "cuda": {
   "launch_nanoseconds": 1, "operations_a_nanosecond": 2, "steps_a_nanosecond": 3,
   "approximations_a_nanosecond": 3.5, "bytes_a_nanosecond": 4,
   "cached_bytes_a_nanosecond": 5, "cache_bytes": 6, "lanes": 7, "workers": 8, "block_nanoseconds": 9,
-  "blocks_at_a_time": 10, "transfer_nanoseconds": 11, "link_bytes_a_nanosecond": 12.5, "most_extra_bytes": 13e6}})";
+  "blocks_at_a_time": 10, "transfer_nanoseconds": 11, "link_bytes_a_nanosecond": 12.5, "most_extra_bytes": 13e6,
+  "convolution_factor": 0.25}})";
 
 void check_stored(const qv::runtime::cost_models& all) {
   REQUIRE(all.size() == 1);

@@ -65,6 +65,7 @@ class calibrator {
   result<cost_model> run() && {
     measure_launches();
     measure_arithmetic();
+    measure_convolutions();
     measure_memory();
     if (device_) measure_copies();
     if (!device_) costs_.lanes = simd::lanes<float>;
@@ -98,11 +99,12 @@ class calibrator {
     return !failed_;
   }
 
-  /// A run that applies `step` so many times to [rows, side], with weights [side, side] if `weighs`.
-  double time_chain(int length, index rows, index side, bool weighs, const link& step) {
+  /// A run that applies `step` so many times to a tensor of these extents, with such weights.
+  double time_chain(int length, const shape& extents, const shape& weights, const link& step) {
     runtime::builder g;
     runtime::value x = g.input({"x"});
-    const runtime::value w = g.constant(numbers(weighs ? shape{side, side} : shape{}, 1 / static_cast<float>(side)));
+    const index terms = weights.rank == 0 ? 4 : weights.size() / weights[0];
+    const runtime::value w = g.constant(numbers(weights, 1 / static_cast<float>(terms)));
     for (int k = 0; k < length; ++k) x = step(x, w);
     g.output("y", x);
     runtime::options settings{.place = {device::cpu}, .parallel_fusion = false};
@@ -110,7 +112,7 @@ class calibrator {
       settings = {
           .place = {device_->info().kind}, .devices = {*device_}, .device_outputs = {"y"}, .parallel_fusion = false};
     const result<runtime::model> model = compile(g.finish().value(), kernels_, settings);
-    const any_tensor given = numbers({rows, side}, 1);
+    const any_tensor given = numbers(extents, 1);
     const result<runtime::datum> input = device_ ? device_->upload(given.view()) : runtime::datum::borrow(given.view());
     if (!check(model) || !check(input)) return long_enough;
     runtime::instance instance = model->instantiate();
@@ -121,15 +123,15 @@ class calibrator {
   }
 
   /// One link's time, beside its launch.
-  double time_link(int length, index rows, index side, bool weighs, const link& step) {
-    const double whole = time_chain(length, rows, side, weighs, step) / length;
+  double time_link(int length, const shape& extents, const shape& weights, const link& step) {
+    const double whole = time_chain(length, extents, weights, step) / length;
     return std::max(whole - costs_.launch_nanoseconds - (fixed_ / length), whole / 10);
   }
 
   void measure_launches() {
     constexpr int more = 64;
-    const double one = time_chain(1, 1, 8, true, product);
-    costs_.launch_nanoseconds = std::max((time_chain(1 + more, 1, 8, true, product) - one) / more, 0.);
+    const double one = time_chain(1, {1, 8}, {8, 8}, product);
+    costs_.launch_nanoseconds = std::max((time_chain(1 + more, {1, 8}, {8, 8}, product) - one) / more, 0.);
     fixed_ = std::max(one - costs_.launch_nanoseconds, 0.);
   }
 
@@ -140,7 +142,7 @@ class calibrator {
       double best = 0;
       double time = 0;
       for (index side = 64; side <= (device_ ? 4096 : 256) && time * 16 < long_enough; side *= 4) {
-        time = time_link(length, side, side, weighs, step);
+        time = time_link(length, {side, side}, weighs ? shape{side, side} : shape{}, step);
         best = std::max(best, each * std::pow(static_cast<double>(side), weighs ? 3 : 2) / time);
       }
       return best;
@@ -152,13 +154,25 @@ class calibrator {
         best_rate(2, false, [](runtime::value x, runtime::value /*w*/) { return quiver::tanh(quiver::exp(x)); });
   }
 
+  /// Its windows are of a size for which there is no shorter way.
+  void measure_convolutions() {
+    constexpr index channels = 32;
+    const index side = costs_.operations_a_nanosecond > 1000 ? 128 : 32;
+    const shape image{1, channels, side, side};
+    const double time = time_link(4, image, {channels, channels, 5, 5}, [](runtime::value x, runtime::value w) {
+      return quiver::conv<{.padding = 2}>(x, w);
+    });
+    costs_.convolution_factor =
+        time * costs_.operations_a_nanosecond / static_cast<double>(2 * image.size() * channels * 5 * 5);
+  }
+
   /// One row times a matrix reads each weight once. The cache ends where the rate is nearer to the memory's.
   void measure_memory() {
     std::vector<std::pair<double, double>> rates;
     double time = 0;
     for (index side = 256; side <= 8192 && time < long_enough; side *= 2) {
       const auto bytes = static_cast<double>(side * side) * sizeof(float);
-      time = time_link(2, 1, side, true, product);
+      time = time_link(2, {1, side}, {side, side}, product);
       rates.emplace_back(bytes, bytes / time);
     }
     costs_.bytes_a_nanosecond = rates.back().second;

@@ -6,6 +6,7 @@
 #include <quiver/core/index.hpp>
 #include <quiver/core/platform.hpp>
 #include <quiver/ops/elementwise.hpp>
+#include <quiver/ops/fused.hpp>
 #include <quiver/plan/cost_model.hpp>
 #include <quiver/plan/plan.hpp>
 
@@ -50,20 +51,24 @@ class work_counter {
     if (is_product()) {
       found.operations = own * product_padding();
     } else {
-      found.steps += n_.op == opcode::reduce ? reduction_steps(own)
-                                             : own * (n_.op == opcode::transpose ? steps_in_a_transposition : 1);
+      found.steps += n_.op == opcode::reduce ? reduction_steps(own) : own * steps_for_a_unit();
     }
+    found.approximations += powers();
     if (n_.op == opcode::concat) found.launches += n_.inputs.count / 2.;
     return found;
   }
 
  private:
-  static constexpr double steps_in_a_transposition = 8;
   static constexpr index steps_across_lanes = 3;  ///< that add up a vector
 
   [[nodiscard]] constexpr bool is_product() const {
     return n_.op == opcode::matmul || n_.op == opcode::stacked_matmul || n_.op == opcode::conv ||
            n_.op == opcode::byte_conv || n_.op == opcode::attention || n_.op == opcode::ring_conv;
+  }
+
+  /// Of its `cost`. A transposition moves few elements at a time, and a normalisation stays in registers.
+  [[nodiscard]] constexpr double steps_for_a_unit() const {
+    return n_.op == opcode::transpose ? 8 : n_.op == opcode::normalize ? 0.25 : 1;
   }
 
   [[nodiscard]] constexpr index columns() const { return output_.rank == 0 ? 1 : output_.extents[output_.rank - 1]; }
@@ -101,6 +106,17 @@ class work_counter {
     return terms + (static_cast<double>(output_.size()) * static_cast<double>(lanes_ * steps_across_lanes));
   }
 
+  /// Those of a softmax, alone or within attention.
+  [[nodiscard]] constexpr double powers() const {
+    if (n_.op == opcode::attention) {
+      const auto sizes = ops::geometry_of<ops::attention_geometry>(g_, n_);
+      return static_cast<double>(output_.size()) / static_cast<double>(sizes.width) * static_cast<double>(sizes.keys);
+    }
+    const bool is_softmax = n_.op == opcode::normalize &&
+                            static_cast<ops::normalization>(g_.attribute(n_, 0)) == ops::normalization::softmax;
+    return is_softmax ? static_cast<double>(output_.size()) : 0;
+  }
+
   /// A matmul with few columns has its vectors along the depth.
   [[nodiscard]] constexpr double product_padding() const {
     if (n_.op != opcode::matmul) return padding(columns());
@@ -122,7 +138,10 @@ constexpr workload workload_of(const cost_model& on, const graph& g, const node&
   if (has_unknown_cost(n)) return {.nanoseconds = unknown_nanoseconds};
   if (n.op == opcode::user)
     return {.launches = 1, .nanoseconds = static_cast<double>(n.traits.cost) / cost_of_a_nanosecond};
-  return n.traits.cost == 0 ? workload{} : work_counter{g, n, on.lanes}.count();
+  if (n.traits.cost == 0) return {};
+  workload found = work_counter{g, n, on.lanes}.count();
+  if (n.op == opcode::conv) found.operations *= on.convolution_factor;
+  return found;
 }
 
 /// The same within a plan. A compiled launch is only a call, and a step on one element is not even that.

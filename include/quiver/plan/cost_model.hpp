@@ -65,6 +65,7 @@ struct cost_model {
   double bytes_a_nanosecond = 32;         ///< from memory
   double cached_bytes_a_nanosecond = 96;  ///< if all that is in use fits in `cache_bytes`
   double cache_bytes = 512 << 10;
+  double convolution_factor = 1;        ///< what one of a convolution's operations counts as
   double lanes = 8;                     ///< floats in a vector, which takes as long if it is not full
   double workers = 1;                   ///< how many blocks run at once
   double block_nanoseconds = 100;       ///< to start a block on one of several workers, or to signal another thread
@@ -240,6 +241,7 @@ inline constexpr std::array cost_figures{
     cost_figure{"bytes_a_nanosecond", &cost_model::bytes_a_nanosecond, 1e-3},
     cost_figure{"cached_bytes_a_nanosecond", &cost_model::cached_bytes_a_nanosecond, 1e-3},
     cost_figure{"cache_bytes", &cost_model::cache_bytes, 0},
+    cost_figure{"convolution_factor", &cost_model::convolution_factor, 1e-3},
     cost_figure{"lanes", &cost_model::lanes, 1},
     cost_figure{"workers", &cost_model::workers, 1},
     cost_figure{"block_nanoseconds", &cost_model::block_nanoseconds, 0},
