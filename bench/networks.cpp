@@ -10,6 +10,7 @@
 #include <vector>
 
 // Left to itself, g++ keeps some of Eigen's unrolled loops out of line.
+#undef EIGEN_STRONG_INLINE  // clang-tidy starts from precompiled headers
 #define EIGEN_STRONG_INLINE inline __attribute__((always_inline))
 #include <Eigen/Core>
 

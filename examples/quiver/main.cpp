@@ -170,13 +170,12 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& misuse) {
     return app.exit(misuse) == 0 ? 0 : 2;
   }
-  (running      ? run
-   : timing     ? benchmark
-   : checking   ? check
-   : generating ? generate
-   : listing    ? list_devices
-   : measuring  ? calibrate
-                : inspect)(asked);
+  using command = std::pair<const CLI::App*, void (*)(const request&)>;
+  for (const auto& [words, carry_out] :
+       {command{&running, run}, command{&timing, benchmark}, command{&checking, check}, command{&inspecting, inspect},
+        command{&generating, generate}, command{&listing, list_devices}, command{&measuring, calibrate}}) {
+    if (words->parsed()) carry_out(asked);
+  }
   if (std::fflush(stdout) != 0) throw std::runtime_error{"cannot write to standard output"};
 } catch (const std::exception& failure) {
   static_cast<void>(std::fflush(stdout));
