@@ -139,6 +139,7 @@ class peer_side {
   static Ort::SessionOptions options(int threads) {
     Ort::SessionOptions chosen;
     chosen.SetIntraOpNumThreads(threads).SetInterOpNumThreads(1).SetGraphOptimizationLevel(ORT_ENABLE_ALL);
+    chosen.AddConfigEntry("session.x64quantprecision", "1");  // or else, without VNNI, sums of bytes saturate
     return chosen;
   }
 
