@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #define CL_TARGET_OPENCL_VERSION 120  // NOLINT(*-macro-usage)
@@ -15,6 +16,7 @@
 #include "support/containing.hpp"
 #include "support/device_trials.hpp"
 #include "support/files.hpp"
+#include "support/runtime_graphs.hpp"
 #include "support/wide_graphs.hpp"
 
 namespace {
@@ -103,6 +105,23 @@ trial layer(dtype type = dtype::float32) {
   t.add("layer", {t.any({3, 20}, type), t.any({20, 5}, type)},
         [](builder& b, const operands& x) { return ops::gather(b, ops::matmul(b, x[0], x[1]), b.scalar(2), 0); });
   return t;
+}
+
+TEST_CASE("weights are stored in 16 bits where that is asked for") {
+  const auto body = [](rt::builder& g, rt::value x) {
+    return qv::matmul(x, g.constant(support::filled({3, 8}, 1.0F / 3)));
+  };
+  with_opencl({}, [&] {
+    // The nearest to a third are 1365 / 4096 and 171 / 512.
+    for (const auto& [stored, sum] :
+         {std::pair{qv::precision::fp16, 4095.0F / 4096}, std::pair{qv::precision::bf16, 513.0F / 512}}) {
+      const rt::accelerator device = opened();
+      std::vector<float> y;
+      REQUIRE(support::model_of(body, trial::on(device, stored)).instantiate().run(support::filled({2, 3}, 1), y));
+      CHECK(y == std::vector(16, sum));
+      CHECK(device.statistics().launches == 1);
+    }
+  });
 }
 
 TEST_CASE("without float64, such nodes stay on the CPU") {
